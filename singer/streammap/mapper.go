@@ -1,0 +1,80 @@
+package streammap
+
+import (
+	"fmt"
+
+	"github.com/tidwall/gjson"
+	"go.starlark.net/starlark"
+)
+
+// Mapper applies an Output's map to records. Each goroutine needs its own.
+type Mapper struct {
+	*Output
+	*evaluator
+	value []byte
+}
+
+// NewMapper returns nil if records pass unchanged.
+func (o *Output) NewMapper() *Mapper {
+	if o.unchanged && o.flattening == nil {
+		return nil
+	}
+	return &Mapper{Output: o, evaluator: newEvaluator(len(o.slotOf))}
+}
+
+// Append appends the mapped record, or returns false if the filter drops it. A
+// delete always passes the filter: it lacks the fields that let its row in.
+func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool, err error) {
+	m.record = string(record)
+	clear(m.slots)
+	for name, value := range gjson.Parse(m.record).ForEach {
+		m.slots[m.slotOf[name.Str]] = value.Raw
+	}
+	if m.filter != nil && !isDelete {
+		passes, err := m.run(m.filter)
+		if err != nil {
+			return dst, false, fmt.Errorf("stream map %s, __filter__: %w", m.Name, err)
+		}
+		if !passes.Truth() {
+			return dst, false, nil
+		}
+	}
+
+	start := len(dst)
+	for i := range m.columns {
+		column := &m.columns[i]
+		value := m.slots[column.slot]
+		if column.value != nil {
+			if value, err = m.compute(column); err != nil {
+				return dst, false, fmt.Errorf("stream map %s, %s: %w", m.Name, column.name, err)
+			}
+		}
+		switch {
+		case value == "":
+		case m.flattening != nil:
+			dst = m.appendFlat(dst, []string{column.name}, value)
+		default:
+			dst = append(append(append(dst, ','), column.key...), value...)
+		}
+	}
+	if len(dst) == start {
+		dst = append(dst, ',')
+	}
+	dst[start] = '{' // in place of the first comma
+	return append(dst, '}'), true, nil
+}
+
+func (m *Mapper) compute(column *outputColumn) (string, error) {
+	result, err := m.run(column.value)
+	if err == nil {
+		m.value, err = compactJSON.append(m.value[:0], result)
+	}
+	if err != nil {
+		return "", err
+	}
+	_, isText := result.(starlark.String)
+	if nests := m.value[0] == '{' || m.value[0] == '['; (column.asText && nests) || (column.onlyText && !isText && string(m.value) != "null") {
+		m.value = gjson.AppendJSONString(m.value[:0], string(m.value))
+	}
+	return string(m.value), nil
+}

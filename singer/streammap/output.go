@@ -1,0 +1,159 @@
+package streammap
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"tap-mongodb/singer"
+)
+
+// deletedAt marks a delete. It outlives __else__, or deletes would look like live rows.
+const deletedAt = "_sdc_deleted_at"
+
+// Output is one stream as it is emitted.
+type Output struct {
+	Name   string
+	Schema singer.Schema
+	Keys   []string
+
+	unchanged  bool
+	slotOf     map[string]int // of each column of the source
+	filter     *program
+	columns    []outputColumn
+	flattening *flattening
+	flatNames  map[string]bool
+}
+
+type outputColumn struct {
+	name     string
+	key      []byte // "name":
+	slot     int    // if it is copied
+	value    *program
+	asText   bool // the column takes no object or array
+	onlyText bool // nor a number or boolean
+}
+
+func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys []string) (o *Output, err error) {
+	o = &Output{Name: name, Schema: schema, Keys: keys, unchanged: d.filter == nil && d.fields == nil && !d.dropOthers}
+	if d.isCopy {
+		o.Name = d.key
+	} else if d.alias != "" {
+		if o.Name, err = evaluateAlias(d.alias, name); err != nil {
+			return nil, fmt.Errorf("__alias__: %w", err)
+		}
+	}
+	if d.keys != nil {
+		o.Keys = d.keys
+	}
+	if o.unchanged && d.keys == nil && m.flattening == nil {
+		return o, nil
+	}
+
+	source := schema.Properties()
+	o.slotOf = map[string]int{}
+	for i, column := range source {
+		o.slotOf[column.Name] = i
+	}
+	names := scope{slotOf: o.slotOf, constants: starlark.StringDict{
+		"config": parseJSON(string(singer.Members(m.config).JSON())), "__stream_name__": starlark.String(o.Name), "__original_stream_name__": starlark.String(name),
+	}}
+	if d.filter != nil {
+		if o.filter, err = d.filter.bind(names, ""); err != nil {
+			return nil, fmt.Errorf("__filter__: %w", err)
+		}
+	}
+
+	columns := slices.DeleteFunc(slices.Clone(source), func(column singer.Member) bool {
+		return d.dropOthers && !slices.Contains(o.Keys, column.Name) && column.Name != deletedAt
+	})
+	programs := map[string]*program{}
+	for _, field := range d.fields {
+		if field.value == nil {
+			if _, exists := o.slotOf[field.name]; !exists && !strings.ContainsAny(d.source, "*?[") && !strings.HasPrefix(field.name, "_sdc_") {
+				// Someone who removes a field means it not to be loaded.
+				return nil, fmt.Errorf("%s is not a column, so removing it would do nothing; the columns are %s", field.name, strings.Join(source.Names(), ", "))
+			}
+			columns = columns.Without(field.name)
+			continue
+		}
+		if programs[field.name], err = field.value.bind(names, field.name); err != nil {
+			return nil, fmt.Errorf("%s: %w", field.name, err)
+		}
+		columns.Set(field.name, field.value.resultSchema(columns.Get(field.name), schema))
+	}
+	for _, key := range o.Keys {
+		if columns.Get(key) == nil {
+			return nil, fmt.Errorf("the key property %s is not among its columns; keep it, or set __key_properties__", key)
+		}
+	}
+
+	o.Schema = schema.WithProperties(columns)
+	for _, column := range columns {
+		declared := singer.Schema(column.Value)
+		asText := declared.Allows("string") && !declared.Allows("object") && !declared.Allows("array")
+		o.columns = append(o.columns, outputColumn{
+			name: column.Name, key: append(singer.Quote(column.Name), ':'), slot: o.slotOf[column.Name], value: programs[column.Name],
+			asText: asText, onlyText: asText && !declared.Allows("number") && !declared.Allows("integer"),
+		})
+	}
+	return o, nil
+}
+
+// evaluateAlias takes an alias literally unless it is an expression over the stream's name.
+func evaluateAlias(alias, name string) (string, error) {
+	if !strings.Contains(alias, "__stream_name__") && !strings.ContainsAny(alias, `'"`) {
+		return alias, nil
+	}
+	parsed, err := translate(alias)
+	if err != nil {
+		return "", err
+	}
+	bound, err := parsed.bind(scope{constants: starlark.StringDict{"__stream_name__": starlark.String(name)}}, "")
+	if err != nil {
+		return "", err
+	}
+	value, err := newEvaluator(0).run(bound)
+	if text, ok := starlark.AsString(value); ok && text != "" {
+		return text, nil
+	}
+	return "", fmt.Errorf("it gives no name (%w)", err)
+}
+
+// resultSchema guesses an expression's type from its text, as the SDK does. Where
+// the SDK would assume a string, numbers and booleans are allowed too: SQL
+// targets still make a text column, and do not refuse the row.
+func (e *expression) resultSchema(existing json.RawMessage, source singer.Schema) json.RawMessage {
+	starts := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(e.text, prefix) })
+	}
+	nullable := func(jsonType string) json.RawMessage { return fmt.Appendf(nil, `{"type":[%s,"null"]}`, jsonType) }
+	switch {
+	case e.text == "record" || e.text == "_":
+		return json.RawMessage(source)
+	case starts("float("):
+		return nullable(`"number"`)
+	case starts("int("):
+		return nullable(`"integer"`)
+	case starts("bool("):
+		return nullable(`"boolean"`)
+	case starts("str(", "md5(", "sha256(", "uuid4(", "json.dumps("), starts("'") && strings.HasSuffix(e.text, "'"):
+		return nullable(`"string"`)
+	case starts("datetime.date.") || strings.HasSuffix(e.text, ".date()"):
+		return json.RawMessage(`{"type":["string","null"],"format":"date"}`)
+	case starts("datetime.datetime.") && !strings.Contains(e.text, ".strftime(") && !strings.Contains(e.text, ".timestamp(") && strings.HasSuffix(e.text, ")"):
+		return json.RawMessage(`{"type":["string","null"],"format":"date-time"}`)
+	case existing != nil:
+		return existing
+	case source.Properties().Get(e.text) != nil:
+		return source.Properties().Get(e.text)
+	case starts("{"):
+		return nullable(`"object"`)
+	case starts("[") && strings.HasSuffix(e.text, "]"):
+		return nullable(`"array"`)
+	}
+	return nullable(`"string","number","boolean"`)
+}

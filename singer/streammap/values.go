@@ -1,0 +1,163 @@
+package streammap
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/tidwall/gjson"
+	"go.starlark.net/starlark"
+)
+
+// parseJSON turns valid JSON into a value. Empty text is None.
+func parseJSON(text string) starlark.Value { return valueOf(gjson.Parse(text)) }
+
+func valueOf(parsed gjson.Result) starlark.Value {
+	switch {
+	case parsed.Type == gjson.String:
+		return starlark.String(parsed.Str)
+	case parsed.Type == gjson.Number:
+		if integer, err := strconv.ParseInt(parsed.Raw, 10, 64); err == nil {
+			return starlark.MakeInt64(integer)
+		}
+		return starlark.Float(parsed.Num)
+	case parsed.IsBool():
+		return starlark.Bool(parsed.Bool())
+	case parsed.IsArray():
+		var items []starlark.Value
+		for _, item := range parsed.ForEach {
+			items = append(items, valueOf(item))
+		}
+		return starlark.NewList(items)
+	case parsed.IsObject():
+		object := starlark.NewDict(0)
+		for name, value := range parsed.ForEach {
+			_ = object.SetKey(starlark.String(name.Str), valueOf(value)) // a string is hashable
+		}
+		return object
+	}
+	return starlark.None
+}
+
+// lazyObject is the JSON of an object. Reading a field of it decodes only that
+// field, which is what keeps a map over large documents fast.
+type lazyObject string
+
+func (o lazyObject) dict() *starlark.Dict { return parseJSON(string(o)).(*starlark.Dict) }
+
+func (o lazyObject) String() string             { return o.dict().String() }
+func (o lazyObject) Type() string               { return "dict" }
+func (o lazyObject) Freeze()                    {}
+func (o lazyObject) Truth() starlark.Bool       { return o != "{}" }
+func (o lazyObject) Hash() (uint32, error)      { return 0, errors.New("unhashable type: dict") }
+func (o lazyObject) Len() int                   { return o.dict().Len() }
+func (o lazyObject) Items() []starlark.Tuple    { return o.dict().Items() }
+func (o lazyObject) Iterate() starlark.Iterator { return o.dict().Iterate() }
+
+func (o lazyObject) Get(key starlark.Value) (starlark.Value, bool, error) {
+	wanted, isText := starlark.AsString(key)
+	for name, value := range gjson.Parse(string(o)).ForEach {
+		if isText && name.Str == wanted {
+			return valueOf(value), true, nil
+		}
+	}
+	return nil, false, nil
+}
+
+// jsonStyle is how a value is written as JSON.
+type jsonStyle struct {
+	comma, colon string
+	asciiOnly    bool
+}
+
+var (
+	compactJSON = jsonStyle{comma: ",", colon: ":"}
+	// pythonJSON is json.dumps's, byte for byte, since users hash its result.
+	pythonJSON = jsonStyle{comma: ", ", colon: ": ", asciiOnly: true}
+)
+
+func (s jsonStyle) append(dst []byte, value starlark.Value) (_ []byte, err error) {
+	if lazy, ok := value.(lazyObject); ok && s == compactJSON {
+		return append(dst, lazy...), nil
+	}
+	switch v := value.(type) {
+	case starlark.NoneType:
+		return append(dst, "null"...), nil
+	case starlark.Bool:
+		return strconv.AppendBool(dst, bool(v)), nil
+	case starlark.Int:
+		return append(dst, v.String()...), nil
+	case starlark.Float:
+		if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+			return append(dst, "null"...), nil
+		}
+		return append(dst, pythonFloat(float64(v))...), nil
+	case starlark.String:
+		return s.appendString(dst, string(v)), nil
+	case starlark.IterableMapping:
+		dst = append(dst, '{')
+		for i, item := range v.Items() {
+			if i > 0 {
+				dst = append(dst, s.comma...)
+			}
+			if dst, err = s.append(append(s.appendString(dst, pythonText(item[0])), s.colon...), item[1]); err != nil {
+				return dst, err
+			}
+		}
+		return append(dst, '}'), nil
+	case starlark.Iterable:
+		dst = append(dst, '[')
+		separator := ""
+		for item := range starlark.Elements(v) {
+			if dst, err = s.append(append(dst, separator...), item); err != nil {
+				return dst, err
+			}
+			separator = s.comma
+		}
+		return append(dst, ']'), nil
+	}
+	return dst, fmt.Errorf("a value of type %s has no JSON", value.Type())
+}
+
+func (s jsonStyle) appendString(dst []byte, text string) []byte {
+	if !s.asciiOnly {
+		return gjson.AppendJSONString(dst, text)
+	}
+	dst = append(dst, '"')
+	for _, unit := range utf16.Encode([]rune(text)) {
+		switch short := strings.IndexRune("\"\\\n\r\t\b\f", rune(unit)); {
+		case short >= 0:
+			dst = append(dst, '\\', `"\nrtbf`[short])
+		case unit < ' ' || unit > '~':
+			dst = fmt.Appendf(dst, `\u%04x`, unit)
+		default:
+			dst = append(dst, byte(unit))
+		}
+	}
+	return append(dst, '"')
+}
+
+// pythonText is Python's str for scalars.
+func pythonText(value starlark.Value) string {
+	switch v := value.(type) {
+	case starlark.String:
+		return string(v)
+	case starlark.Float:
+		return pythonFloat(float64(v))
+	}
+	return value.String()
+}
+
+func pythonFloat(number float64) string {
+	if size := math.Abs(number); size >= 1e16 || (size < 1e-4 && size != 0) {
+		return strconv.FormatFloat(number, 'e', -1, 64)
+	}
+	text := strconv.FormatFloat(number, 'f', -1, 64)
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	return text
+}

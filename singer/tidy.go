@@ -1,0 +1,188 @@
+package singer
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// tidy gives a setting, as people type it, the form that its schema declares.
+// It returns nil for a value that means "unset", and leaves what it cannot
+// mend for the validator to refuse.
+func tidy(path string, value json.RawMessage, schema Schema) (json.RawMessage, error) {
+	parsed := gjson.ParseBytes(value)
+	text := parsed.String()
+	if parsed.Type == gjson.Number {
+		text = parsed.Raw
+	}
+	if !schema.Keyword("verbatim").Bool() {
+		text = strings.TrimSpace(text)
+	}
+	if text == "" {
+		return nil, nil
+	}
+
+	switch {
+	case schema.Allows("object"):
+		return tidyObject(path, parsed, schema)
+	case schema.Allows("array"):
+		return tidyList(path, parsed, schema.Sub("items"))
+	case schema.Allows("boolean"):
+		switch strings.ToLower(text) {
+		case "true", "1", "yes", "on":
+			return json.RawMessage("true"), nil
+		case "false", "0", "no", "off":
+			return json.RawMessage("false"), nil
+		}
+	case schema.Allows("integer"), schema.Allows("number"):
+		if number, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(number) < 1e15 {
+			return strconv.AppendFloat(nil, number, 'f', -1, 64), nil
+		}
+	case parsed.Type == gjson.String, parsed.Type == gjson.Number,
+		parsed.IsObject() && schema.Keyword("contentMediaType").Exists():
+		return tidyText(path, text, schema)
+	}
+	return value, nil
+}
+
+func tidyText(path, text string, schema Schema) (json.RawMessage, error) {
+	if schema.Keyword("format").Str == "iso-date" {
+		parsed, err := ParseTime(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return mustMarshal(parsed), nil
+	}
+	for _, choice := range schema.Keyword("enum").Array() {
+		if SameWord(text, choice.Str) {
+			return Quote(choice.Str), nil
+		}
+	}
+	return Quote(text), nil
+}
+
+func tidyObject(path string, parsed gjson.Result, schema Schema) (json.RawMessage, error) {
+	parsed, err := unquoteJSON(path, parsed, "{")
+	declared, others := schema.Properties(), schema.Sub("additionalProperties")
+	if err != nil || !parsed.IsObject() || (declared == nil && others == nil) {
+		return json.RawMessage(parsed.Raw), err
+	}
+	members := Members([]byte(parsed.Raw))
+	if err := checkRepeats(path, members); err != nil {
+		return nil, err
+	}
+	var tidied Object
+	for _, member := range members {
+		definition := Schema(declared.Get(member.Name))
+		if definition == nil {
+			definition = others
+		}
+		if definition == nil && string(member.Value) == "null" && path == "" {
+			continue
+		}
+		if definition == nil {
+			return nil, fmt.Errorf("unknown setting %q; the nearest is %q",
+				join(path, member.Name), join(path, Nearest(member.Name, declared.Names())))
+		}
+		value, err := tidy(join(path, member.Name), member.Value, definition)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			tidied = append(tidied, Member{member.Name, value})
+		}
+	}
+	if tidied == nil {
+		return nil, nil
+	}
+	return tidied.JSON(), nil
+}
+
+// tidyList also takes a single item, and names separated by commas.
+func tidyList(path string, parsed gjson.Result, item Schema) (json.RawMessage, error) {
+	parsed, err := unquoteJSON(path, parsed, "[{")
+	if err != nil {
+		return nil, err
+	}
+	elements := parsed.Array()
+	if parsed.Type == gjson.String {
+		elements = nil
+		for name := range strings.SplitSeq(strings.Trim(parsed.Str, ", "), ",") {
+			elements = append(elements, gjson.ParseBytes(Quote(name)))
+		}
+	}
+	tidied := make([][]byte, len(elements))
+	for i, element := range elements {
+		if tidied[i], err = tidy(join(path, strconv.Itoa(i)), []byte(element.Raw), item); err != nil {
+			return nil, err
+		}
+		if tidied[i] == nil {
+			return nil, fmt.Errorf("%s: item %d is empty", path, i+1)
+		}
+	}
+	return fmt.Appendf(nil, "[%s]", bytes.Join(tidied, []byte(","))), nil
+}
+
+// unquoteJSON parses a string that begins with one of openers as JSON text.
+func unquoteJSON(path string, parsed gjson.Result, openers string) (gjson.Result, error) {
+	text := []byte(strings.TrimSpace(parsed.Str))
+	if parsed.Type != gjson.String || !strings.ContainsRune(openers, rune(text[0])) {
+		return parsed, nil
+	}
+	err := checkDepth(text)
+	if err == nil {
+		err = DecodeJSON(text, new(json.RawMessage))
+	}
+	if err != nil {
+		return parsed, fmt.Errorf("%s: %w", path, err)
+	}
+	return gjson.ParseBytes(text), nil
+}
+
+// checkRepeats refuses a name that stands twice: either value may be the meant one.
+func checkRepeats(path string, members Object) error {
+	seen := map[string]bool{}
+	for _, member := range members {
+		if seen[member.Name] {
+			return fmt.Errorf("%q is set twice; keep one", join(path, member.Name))
+		}
+		seen[member.Name] = true
+	}
+	return nil
+}
+
+func join(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}
+
+var wordSeparators = strings.NewReplacer("-", "_", " ", "_")
+
+// SameWord reports whether typed is the word, whatever its case and separators.
+func SameWord(typed, word string) bool {
+	return strings.EqualFold(wordSeparators.Replace(strings.TrimSpace(typed)), word)
+}
+
+// ParseTime reads an ISO 8601 date, with or without a time and a zone. UTC is
+// the default. Forms such as 01/02/2024 are ambiguous, and refused.
+func ParseTime(text string) (time.Time, error) {
+	tidied := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	tidied = strings.TrimSuffix(strings.ReplaceAll(tidied, " ", ""), "UTC")
+	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			parsed, err := time.Parse("2006-1-2"+clock+zone, tidied)
+			if year := parsed.UTC().Year(); err == nil && year >= 1 && year <= 9999 && (clock != "" || zone == "") {
+				return parsed.UTC(), nil
+			}
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not a date like 2024-01-31 or 2024-01-31T12:00:00Z", text)
+}

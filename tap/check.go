@@ -1,0 +1,173 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/source"
+)
+
+// checker writes the report of --check.
+type checker struct {
+	*Tap
+	out      io.Writer
+	redact   func(string) string
+	failures int
+	now      source.Moment
+	oldest   *time.Time // the start of the oplog, once it is known
+}
+
+// Check reports whether a sync could run, with a remedy for each failure. It
+// reads no documents and changes nothing. catalog and state may be nil.
+func Check(ctx context.Context, settings *Settings, catalog *singer.Catalog, state *singer.State, out io.Writer, log *singer.Log) error {
+	c := &checker{out: out, redact: log.Redact}
+	var err error
+	switch c.Tap, err = Connect(ctx, settings, slog.New(log)); {
+	case errors.Is(err, source.ErrLogin):
+		c.line("connection", nil, "the server answers")
+		c.line("login", err, "")
+	case err != nil:
+		c.line("connection", err, "")
+	default:
+		defer c.Close()
+		c.checkServer(ctx)
+		c.checkStreams(ctx, catalog, state)
+	}
+	if c.failures > 0 {
+		return fmt.Errorf("--check found %d to mend; see the lines marked FAIL", c.failures)
+	}
+	return nil
+}
+
+func (c *checker) line(subject string, failure error, format string, arguments ...any) {
+	status, text := "ok", fmt.Sprintf(format, arguments...)
+	if failure != nil {
+		status, text = "FAIL", failure.Error()
+		c.failures++
+	}
+	c.print(status, subject, text)
+}
+
+func (c *checker) print(status, subject, text string) {
+	_, _ = fmt.Fprintf(c.out, "%-4s  %-18s  %s\n", status, subject, c.redact(strings.ReplaceAll(text, "\n", " ")))
+}
+
+func (c *checker) checkServer(ctx context.Context) {
+	version, topology, user := c.client.Describe(ctx)
+	c.line("connection", nil, "the server answers")
+	if user == "" {
+		c.print("note", "login", "not logged in as any user")
+	} else {
+		c.line("login", nil, "logged in as %s", user)
+	}
+	var err error
+	c.now, err = c.client.Now(ctx)
+	c.line("server", err, "version %s, %s", version, topology)
+}
+
+func (c *checker) checkStreams(ctx context.Context, catalog *singer.Catalog, state *singer.State) {
+	if state == nil {
+		state = singer.NewState()
+		c.print("note", "bookmarks", "no state was given, so none is checked. Meltano's invoke passes none: "+
+			"run `meltano state get <state id> > state.json`, and add --state state.json")
+	}
+	p, err := c.plan(ctx, catalog, state)
+	if err != nil {
+		c.line("streams", err, "")
+		return
+	}
+	c.line("streams", nil, "%d selected", len(p.streams))
+	watchable := false
+	for _, s := range p.streams {
+		c.checkReadable(ctx, s)
+		if s.method == LogBased {
+			c.checkChangeStream(ctx, s)
+			watchable = true
+		} else if s.bookmark.Snapshot != firstDue {
+			c.line(s.id, nil, "its bookmark can resume, and does not expire")
+		}
+	}
+	if !watchable && len(p.streams) > 0 {
+		c.noteChangeStreams(ctx, p.streams)
+	}
+}
+
+func (c *checker) checkReadable(ctx context.Context, s *stream) {
+	if !s.collection.Exists() {
+		c.line(s.id, fmt.Errorf("%s is missing, or the user may not see it; grant the read role, or deselect the stream", s.collection), "")
+		return
+	}
+	err := c.client.Reader(s.collection, s.rule.filter, bson.Timestamp{}).Probe(ctx)
+	size := "a " + s.collection.Kind + ", not counted"
+	if err == nil && !s.collection.Computed() {
+		var count int64
+		count, err = c.client.Count(ctx, s.collection)
+		if size = humanize.Comma(count) + " documents"; count > 0 {
+			size += ", " + humanize.Bytes(uint64(c.client.Bytes(ctx, s.collection)))
+		}
+	}
+	c.line(s.id, err, "readable by %s; %s", s.method, strings.TrimSuffix(size, ", 0 B"))
+}
+
+func (c *checker) probeChangeStream(ctx context.Context, s *stream) error {
+	if err := c.canWatch(s); err != nil {
+		return err
+	}
+	return c.client.Probe(ctx, c.settings.watch(s.collection, s.collection.Name), c.client.Present(c.now))
+}
+
+// noteChangeStreams tells those who do not use LOG_BASED whether they could.
+func (c *checker) noteChangeStreams(ctx context.Context, streams []*stream) {
+	for _, s := range streams {
+		if !s.collection.Computed() {
+			if err := c.probeChangeStream(ctx, s); err != nil {
+				c.print("note", "change streams", "not needed here, and not available: "+err.Error())
+			} else {
+				c.line("change streams", nil, "they work, so LOG_BASED is possible")
+			}
+			return
+		}
+	}
+}
+
+func (c *checker) checkChangeStream(ctx context.Context, s *stream) {
+	err := c.probeChangeStream(ctx, s)
+	c.line(s.id, err, "change streams work")
+	position := s.bookmark.logPosition()
+	if err != nil || position.IsZero() {
+		return
+	}
+
+	watch := c.settings.watch(s.collection, s.collection.Name)
+	if err = c.client.Probe(ctx, watch, position); isAhead(position, c.now) {
+		err = errFromTheFuture
+	}
+	if err != nil {
+		c.line(s.id, fmt.Errorf("%w; reload the stream with --full-refresh or on_history_lost: resnapshot", err), "")
+		return
+	}
+	if position.Time.IsZero() {
+		c.line(s.id, nil, "its bookmark can resume")
+		return
+	}
+	if c.oldest == nil {
+		oldest, err := c.client.OldestEvent(ctx, watch, c.now.Wall)
+		if c.oldest = &oldest; err != nil {
+			c.line("oplog", err, "")
+		}
+	}
+	margin := "the oplog has never been cut"
+	if !c.oldest.IsZero() {
+		margin = fmt.Sprintf("%s from the oldest end of the oplog", max(0, position.Wall().Sub(*c.oldest)))
+	}
+	c.line(s.id, nil, "its bookmark can resume: %s behind now, %s", max(0, c.now.Wall.Sub(position.Wall())).Round(time.Second), margin)
+}

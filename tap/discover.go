@@ -1,0 +1,216 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"golang.org/x/sync/errgroup"
+
+	"tap-mongodb/schemas"
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/source"
+)
+
+// inferenceSample is how many of the oldest documents, and of the newest, infer_schema reads.
+const inferenceSample = 1000
+
+// Discover returns a stream for each collection and view that the settings
+// admit. It reads no documents unless it infers columns.
+func (t *Tap) Discover(ctx context.Context) (*singer.Catalog, error) {
+	collections, err := t.listCollections(ctx)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := t.discover(ctx, collections)
+	if err != nil {
+		return nil, err
+	}
+	return catalog, t.settings.checkRules(collections)
+}
+
+// listCollections returns all that the configured databases hold.
+func (t *Tap) listCollections(ctx context.Context) ([]source.Collection, error) {
+	databases, err := t.listDatabases(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing databases: %w", err)
+	}
+	var all []source.Collection
+	for _, database := range databases {
+		collections, err := t.client.Collections(ctx, database)
+		if err != nil {
+			return nil, fmt.Errorf("listing the collections of %s: %w", database, err)
+		}
+		all = append(all, collections...)
+	}
+	return all, nil
+}
+
+func (t *Tap) listDatabases(ctx context.Context) ([]string, error) {
+	if t.settings.Databases == nil {
+		return []string{t.settings.Database}, nil
+	}
+	existing, err := t.client.Databases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, pattern := range t.settings.Databases {
+		if !slices.ContainsFunc(existing, func(name string) bool { return singer.Glob(pattern, name) }) {
+			t.log.Warn(fmt.Sprintf("databases: %q matches no database that the user can see", pattern))
+		}
+	}
+	return slices.DeleteFunc(existing, func(name string) bool { return !t.settings.reads(name) }), nil
+}
+
+// reads reports whether a database is among the configured ones.
+func (s *Settings) reads(database string) bool {
+	switch {
+	case s.Databases == nil:
+		return database == s.Database
+	case database == "admin" || database == "config" || database == "local":
+		return slices.Contains(s.Databases, database)
+	}
+	return len(s.Databases) == 0 || slices.ContainsFunc(s.Databases, func(pattern string) bool { return singer.Glob(pattern, database) })
+}
+
+func (t *Tap) discover(ctx context.Context, collections []source.Collection) (*singer.Catalog, error) {
+	if len(collections) == 0 {
+		return nil, t.explainEmpty(ctx)
+	}
+	admitted, err := t.admit(ctx, collections)
+	if err != nil {
+		return nil, err
+	}
+	catalog := &singer.Catalog{Streams: make([]*singer.Entry, len(admitted))}
+	ids := t.settings.streamIDs(admitted)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(t.settings.Parallelism)
+	for i, collection := range admitted {
+		group.Go(func() error {
+			fields, err := t.inferFields(ctx, collection)
+			catalog.Streams[i] = t.settings.entry(ids[i], collection, fields)
+			return err
+		})
+	}
+	return catalog, group.Wait()
+}
+
+func (t *Tap) explainEmpty(ctx context.Context) error {
+	hint := "check that it exists, and that the user may read it"
+	// The list only improves the hint.
+	if existing, _ := t.client.Databases(ctx); len(existing) > 0 {
+		hint = "the user can see " + strings.Join(existing[:min(len(existing), 20)], ", ")
+	}
+	if t.settings.Databases != nil {
+		return fmt.Errorf("no database in databases has a collection; %s", hint)
+	}
+	return fmt.Errorf("database %q is missing or has no collections; check the database setting, whose case matters (%s)", t.settings.Database, hint)
+}
+
+// admit applies the filters and the user's rights, and reports what matches nothing.
+func (t *Tap) admit(ctx context.Context, collections []source.Collection) ([]source.Collection, error) {
+	var names []string
+	var admitted []source.Collection
+	for _, collection := range collections {
+		if names = append(names, collection.Name); t.settings.admits(collection.Name) {
+			admitted = append(admitted, collection)
+		}
+	}
+	for setting, patterns := range map[string][]collectionPattern{"filter_collections": t.settings.wanted, "exclude_collections": t.settings.unwanted} {
+		for _, pattern := range patterns {
+			if !slices.ContainsFunc(names, pattern.matches) {
+				t.log.Warn(fmt.Sprintf("%s: %q matches no collection; the nearest is %q", setting, pattern.text, singer.Nearest(pattern.text, names)))
+			}
+		}
+	}
+	if len(admitted) == 0 {
+		return nil, InputError{errors.New("filter_collections and exclude_collections leave no collection; " +
+			"each entry is a name or a regular expression, such as orders_.*")}
+	}
+	readable, refused := t.client.Readable(ctx, admitted)
+	for _, collection := range refused {
+		t.log.Info(fmt.Sprintf("leaving out %s, which the user may not read", collection))
+	}
+	if len(readable) == 0 {
+		return nil, errors.New("the user may read none of the collections; grant it the read role on the database")
+	}
+	return readable, nil
+}
+
+// inferFields samples what the stream will hold: after its filter and its mask.
+func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (singer.Object, error) {
+	if !t.settings.InferSchema {
+		return nil, nil
+	}
+	rule := t.settings.ruleFor(collection)
+	mask := record.NewMask(splitPaths(rule.Include), splitPaths(rule.Exclude), splitPaths(rule.Hash), t.settings.HashKey)
+	values := t.settings.values()
+	var inference record.Inference
+	for _, newest := range []bool{false, true} {
+		err := t.client.Reader(collection, rule.filter, bson.Timestamp{}).Sample(ctx, inferenceSample, newest, func(document bson.Raw) {
+			inference.Add(mask.Apply(document), values)
+		})
+		if err != nil {
+			return nil, fmt.Errorf("sampling %s: %w", collection, err)
+		}
+		if inference.Settle(); collection.Computed() {
+			break
+		}
+	}
+	return inference.Columns(t.settings.EventFields), nil
+}
+
+func (s *Settings) entry(id string, collection source.Collection, fields singer.Object) *singer.Entry {
+	keys := singer.Names{"object_id"}
+	if s.Method == LogBased && s.LogBasedKey != "" {
+		keys = singer.Names{s.LogBasedKey}
+	}
+	columns := s.columns(fields, true)
+	metadata := []singer.Metadata{{Breadcrumb: []string{}, Choices: singer.Choices{
+		Inclusion: "available", SelectedByDefault: new(singer.Flag(true)),
+		TableKeyProperties: keys, ValidReplicationKeys: singer.Names{"replication_key"},
+	}}}
+	for _, column := range columns {
+		inclusion := "available"
+		if slices.Contains(automaticColumns, column.Name) {
+			inclusion = "automatic"
+		}
+		metadata = append(metadata, singer.Metadata{Breadcrumb: []string{"properties", column.Name}, Choices: singer.Choices{Inclusion: inclusion}})
+	}
+	return &singer.Entry{
+		ID: id, Stream: id, Table: collection.Name, Database: collection.Database, IsView: collection.Computed(),
+		ReplicationKey: "replication_key", KeyProperties: keys, Schema: singer.ObjectSchema(columns), Metadata: metadata,
+	}
+}
+
+// automaticColumns cannot be deselected: rows would lose their key, or deletes look live.
+var automaticColumns = []string{"replication_key", "object_id", "_sdc_deleted_at"}
+
+var envelope = singer.Schema(schemas.Record).Properties()
+
+// columns returns the tap's own columns around the declared fields.
+func (s *Settings) columns(fields singer.Object, withEvents bool) (columns singer.Object) {
+	for _, column := range envelope {
+		wanted := true
+		switch column.Name {
+		case "document":
+			wanted = !s.flat()
+		case record.OverflowColumn:
+			columns, wanted = append(columns, fields...), s.flat()
+		case "_sdc_extracted_at", "_sdc_batched_at":
+			wanted = s.AddMetadata
+		case "_sdc_deleted_at":
+			wanted = withEvents
+		default:
+			wanted = record.IsEnvelope(column.Name) || (withEvents && s.wantsField(column.Name))
+		}
+		if wanted {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}

@@ -1,0 +1,188 @@
+package tap
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/source"
+)
+
+// tailKeys is the length of the stretch for keys that grow but hold no time.
+const tailKeys = 10000
+
+// syncIncremental finishes an interrupted scan, and then reads what is new.
+func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now source.Moment) error {
+	if len(f.bookmark.Ranges) > 0 {
+		if err := f.scan(ctx, reader.Where(f.unreadFilter()), never); err != nil {
+			return err
+		}
+	}
+	positions, ranges, err := f.planIncrement(ctx, reader, now.Wall)
+	if err == nil {
+		err = f.commit(ctx, func(b *Bookmark) {
+			if b.Snapshot.isDue() {
+				if b.begin(f.collection); !f.sweeps {
+					b.Version = 0
+				}
+			}
+			if b.Positions, b.Ranges = positions, ranges; len(ranges) == 0 {
+				b.Value = b.highestObjectID()
+			}
+		})
+	}
+	if f.split = false; err == nil {
+		err = f.scan(ctx, reader.Where(f.unreadFilter()), never)
+	}
+	if err == nil && f.bookmark.Snapshot.isRunning() {
+		err = f.completeSnapshot(ctx, reader)
+	}
+	return err
+}
+
+// planIncrement moves each class's position to its highest key, and returns the
+// ranges of _ids that must be read to get there.
+func (f *feed) planIncrement(ctx context.Context, reader source.Reader, now time.Time) ([]Position, []*raw.Range, error) {
+	highest, err := f.highestKeys(ctx, reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	positions, ranges := []Position{}, []*raw.Range{}
+	for _, top := range highest {
+		next, unread, err := f.advance(ctx, reader, top, now)
+		if err != nil {
+			return nil, nil, err
+		}
+		switch {
+		case unread == nil:
+		case f.keyPath == nil:
+			unread.Through = top
+			ranges = append(ranges, unread)
+		default:
+			// The search has no upper bound: a document that is edited all the
+			// time would be past it whenever the scan got there.
+			next.Unread, ranges = unread, []*raw.Range{{}}
+		}
+		positions = append(positions, next)
+	}
+	for _, old := range f.bookmark.Positions {
+		if !slices.ContainsFunc(positions, func(p Position) bool { return p.Class == old.Class }) {
+			old.Unread = nil
+			positions = append(positions, old) // its documents are all gone, for now
+		}
+	}
+	return positions, ranges, nil
+}
+
+// advance returns a class's next position, and the lower bound of its unread
+// keys, or nil if there are none.
+func (f *feed) advance(ctx context.Context, reader source.Reader, top raw.Key, now time.Time) (next Position, unread *raw.Range, err error) {
+	class, old := top.Class(), f.bookmark.position(top.Class())
+	lowest := f.lowestKey(class)
+	next = Position{Class: class, From: lowest, Last: top}
+	if old != nil {
+		next.From = old.From
+	}
+	if isOrdered(class) && (f.keyPath != nil || class == raw.Number || class == raw.ObjectID) {
+		if old != nil {
+			next.Last = raw.Max(top, old.Last)
+		}
+		if old == nil || next.Last != old.Last || class == raw.ObjectID || class == raw.Date {
+			start, err := f.stretchStart(ctx, reader, next, now)
+			if err != nil {
+				return next, nil, err
+			}
+			// What lies before the last stretch was never tallied.
+			next.From = raw.Max(next.From, start)
+		}
+		next.Last = raw.Max(next.Last, next.From)
+	}
+	if old == nil {
+		return next, &raw.Range{From: lowest}, nil
+	}
+
+	intact, err := f.checkStretch(ctx, reader, *old, &next)
+	switch {
+	case err != nil || (intact && next.Last == old.Last):
+		return next, nil, err
+	case intact:
+		return next, &raw.Range{After: old.Last}, nil
+	case old.From == class.Floor() && f.keyPath == nil && class != raw.Number && old.Count > 1:
+		f.log.Info(fmt.Sprintf("reading all %s ids again: they arrive in no order, and some were added or deleted. "+
+			"LOG_BASED, or a replication_key such as updated_at, would read only the changes", class))
+	default:
+		f.log.Info(fmt.Sprintf("reading the latest keys of type %s again: some arrived late, or were changed or deleted", class))
+	}
+	next.Tally = Tally{}
+	return next, &raw.Range{From: old.From}, nil
+}
+
+// lowestKey is where a class begins: at start_date, if its keys hold a time.
+func (f *feed) lowestKey(class raw.Class) raw.Key {
+	switch start := f.settings.StartDate; {
+	case !start.IsZero() && class == raw.ObjectID:
+		return objectIDAt(start.Unix())
+	case !start.IsZero() && class == raw.Date && f.keyPath != nil:
+		return raw.KeyFor(bson.NewDateTimeFromTime(start))
+	case f.keyPath != nil:
+		return keyFloor(class)
+	}
+	return class.Floor()
+}
+
+// stretchStart returns the lowest key that a late write is expected to have.
+func (f *feed) stretchStart(ctx context.Context, reader source.Reader, next Position, now time.Time) (raw.Key, error) {
+	last, window := next.Last.Value(), f.settings.LateSeconds
+	switch {
+	case next.Class == raw.ObjectID:
+		return objectIDAt(min(last.ObjectID().Timestamp().Unix(), now.Unix()) - window), nil
+	case next.Class == raw.Date:
+		latest := min(last.DateTime(), now.UnixMilli())
+		return raw.KeyFor(bson.DateTime(min(latest, latest-1000*window))), nil
+	case window == 0:
+		return next.Last, nil
+	case f.keyPath == nil && !raw.IsInteger(last):
+		return next.From, nil
+	}
+	document, err := f.topBelow(ctx, reader, raw.Range{From: next.From, Through: next.Last}, tailKeys-1)
+	if start, _ := f.highestIn(document, next.Class); !start.IsZero() {
+		return start, err
+	}
+	return next.From, err
+}
+
+// checkStretch reports whether the server still has exactly what was emitted in
+// the old stretch. It tallies the part that is in the next one too.
+func (f *feed) checkStretch(ctx context.Context, reader source.Reader, old Position, next *Position) (intact bool, err error) {
+	if f.settings.LateSeconds == 0 && f.keyPath == nil && old.Class != raw.ObjectID {
+		return true, nil
+	}
+	keys := raw.Range{From: old.From, Through: old.Last}
+	if old.Count == unknownCount {
+		keys.From = next.From
+	}
+	var found Tally
+	kept := f.talliesFor([]Position{*next})
+	count := func(documents []bson.Raw, _ bool) error {
+		for _, document := range documents {
+			found.add(f.fingerprint(document))
+			kept.add(document)
+		}
+		return nil
+	}
+	switch {
+	case f.keyPath == nil:
+		err = reader.ScanIDs(ctx, keys, count)
+	default:
+		err = reader.Where(f.keyFilter(old.Class, keys)).ScanRows(ctx, func() error {
+			found, kept.stretches[0].Tally = Tally{}, Tally{}
+			return nil
+		}, count)
+	}
+	next.Tally = kept.stretches[0].Tally
+	return found == old.Tally || old.Count == unknownCount, err
+}

@@ -1,0 +1,258 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/source"
+)
+
+// keepAlive is how often a group that is done catches up again while the rest
+// of the run goes on, so that its bookmarks do not expire.
+const keepAlive = time.Minute
+
+var errSnapshotDue = errors.New("a snapshot is due")
+
+// group is the LOG_BASED feeds that one change stream serves.
+type group struct {
+	shared       *run
+	watch        source.Watch
+	feeds        []*feed // those that have not failed
+	byCollection map[string][]*feed
+	now          source.Moment
+}
+
+// run brings the target level with the source and calls caughtUp. It then keeps
+// it so: for ever with follow, else until the other streams are done.
+func (g *group) run(ctx context.Context, caughtUp func(), othersDone <-chan struct{}) {
+	defer caughtUp()
+	g.now = g.shared.start
+	closeCall := g.isCloseToExpiry(ctx)
+	err := g.converge(ctx)
+	if err == nil && closeCall != "" && len(g.feeds) > 0 {
+		g.shared.log.Warn(closeCall)
+	}
+	for caughtUp(); err == nil && len(g.feeds) > 0; err = g.refreshAndConverge(ctx) {
+		if g.shared.settings.Follow {
+			if err = g.catchUp(ctx, bson.Timestamp{}); err != nil {
+				break
+			}
+			continue
+		}
+		select {
+		case <-time.After(keepAlive):
+			continue
+		case <-othersDone:
+		}
+		break
+	}
+	for _, f := range g.feeds {
+		f.finish(ctx, err)
+	}
+}
+
+func (g *group) refreshAndConverge(ctx context.Context) (err error) {
+	if g.now, err = g.shared.client.Now(ctx); err != nil {
+		return err
+	}
+	return g.converge(ctx)
+}
+
+// converge alternates between catching up and scanning, so that a snapshot may
+// outlast the oplog. It returns when the change stream has passed the end of
+// every snapshot.
+//
+// A scanned row never follows a newer event: each slice is written before the
+// next catch-up, and reads at a time after the last one.
+func (g *group) converge(ctx context.Context) (err error) {
+	for len(g.feeds) > 0 {
+		if err := g.catchUp(ctx, g.now.Cluster); err != nil {
+			return err
+		}
+		// Any drop or rename during these scans has now been seen.
+		g.each(ctx, func(f *feed) error {
+			if b := f.bookmark; b.Snapshot.isRunning() && len(b.Ranges) == 0 {
+				return f.completeSnapshot(ctx, f.reader(g.now.Cluster))
+			}
+			return nil
+		})
+		if g.all(func(f *feed) bool { return f.bookmark.Snapshot == complete }) {
+			break
+		}
+
+		if g.now, err = g.shared.client.Now(ctx); err != nil {
+			return err
+		}
+		if err := g.beginSnapshots(ctx); err != nil {
+			return err
+		}
+		if g.all(func(f *feed) bool { return !f.bookmark.Snapshot.isRunning() }) {
+			break // the rest are missing
+		}
+		g.scanSlice(ctx)
+		if g.now, err = g.shared.client.Now(ctx); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// beginSnapshots starts those that are due. A collection that is merely missing
+// is never swept: only a drop or rename that was seen makes it count as empty.
+func (g *group) beginSnapshots(ctx context.Context) error {
+	if g.all(func(f *feed) bool { return !f.bookmark.Snapshot.isDue() }) {
+		return nil
+	}
+	var collections []source.Collection
+	var err error
+	if g.watch.Collection == "" {
+		collections, err = g.shared.client.Collections(ctx, g.watch.Database)
+	} else {
+		collections = make([]source.Collection, 1)
+		collections[0], err = g.shared.client.Refresh(ctx, g.feeds[0].collection)
+	}
+	if err != nil {
+		return err
+	}
+	present := byName(slices.DeleteFunc(collections, source.Collection.Computed))
+	return g.shared.writer.Write(ctx, nil, func() {
+		for _, f := range g.feeds {
+			if !f.bookmark.Snapshot.isDue() {
+				continue
+			}
+			found := present[f.collection.String()]
+			found.Database, found.Name = f.collection.Database, f.collection.Name
+			if f.collection = found; found.Exists() || f.bookmark.Snapshot == dueAfterDrop {
+				f.bookmark.begin(found)
+				f.bookmark.SnapshotTime = g.now.Cluster.T
+			} else {
+				f.warnMissing()
+			}
+		}
+	})
+}
+
+// scanSlice scans for about Pace.Slice, and at least one chunk.
+func (g *group) scanSlice(ctx context.Context) {
+	deadline := time.Now().Add(g.shared.Pace.Slice)
+	var begun atomic.Bool
+	g.each(ctx, func(f *feed) error {
+		if len(f.bookmark.Ranges) == 0 || (begun.Swap(true) && time.Now().After(deadline)) {
+			return nil
+		}
+		var asked atomic.Bool
+		return f.scan(ctx, f.reader(g.now.Cluster), func() bool { return asked.Swap(true) && time.Now().After(deadline) })
+	})
+}
+
+// catchUp applies events until the stream has passed until or, if that is zero,
+// until a snapshot is due. An expired bookmark is dealt with alone.
+func (g *group) catchUp(ctx context.Context, until bson.Timestamp) error {
+	for len(g.feeds) > 0 {
+		err := g.shared.client.Changes(ctx, &g.watch, g.earliest(), until, func(changes source.Changes) error {
+			return g.apply(ctx, changes, until.IsZero())
+		})
+		switch {
+		case err == nil:
+			for _, f := range g.feeds {
+				f.task.FreshAsOf(g.now.Wall)
+			}
+			return nil
+		case errors.Is(err, errSnapshotDue):
+			return nil
+		case !errors.Is(err, source.ErrHistoryLost):
+			return err
+		}
+		lost := g.earliest().Start()
+		if err := g.loseHistory(ctx, source.ErrHistoryLost, func(p source.LogPosition) bool { return p.Start() == lost }); err != nil || until.IsZero() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *group) earliest() source.LogPosition {
+	earliest := g.feeds[0].bookmark.logPosition()
+	for _, f := range g.feeds[1:] {
+		if position := f.bookmark.logPosition(); position.Earlier(earliest) {
+			earliest = position
+		}
+	}
+	return earliest
+}
+
+// loseHistory fails the feeds whose position cannot be resumed, or starts them again from now.
+func (g *group) loseHistory(ctx context.Context, reason error, isLost func(source.LogPosition) bool) error {
+	now, err := g.shared.client.Now(ctx)
+	if err != nil {
+		return err
+	}
+	g.each(ctx, func(f *feed) error {
+		position := f.bookmark.logPosition()
+		if !isLost(position) {
+			return nil
+		}
+		reason := reason
+		if !position.Time.IsZero() {
+			reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
+		}
+		// A first snapshot that has not begun has nothing to lose.
+		if f.settings.OnHistoryLost != "resnapshot" && f.bookmark.Snapshot != firstDue {
+			return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; "+
+				"to avoid this, run more often or keep a longer oplog", reason)
+		}
+		if f.bookmark.Snapshot != firstDue {
+			f.log.Warn(reason.Error())
+			if err := f.restart(ctx, due, errors.New("on_history_lost is resnapshot")); err != nil {
+				return err
+			}
+		}
+		return f.commit(ctx, func(b *Bookmark) { b.setLogPosition(g.shared.client.Present(now)) })
+	})
+	return context.Cause(ctx)
+}
+
+// isCloseToExpiry returns a warning if the oplog reaches back less than a
+// quarter further than the bookmark.
+func (g *group) isCloseToExpiry(ctx context.Context) string {
+	if len(g.feeds) == 0 || g.earliest().Time.IsZero() {
+		return ""
+	}
+	bookmark := g.earliest().Wall()
+	age := time.Unix(int64(g.now.Cluster.T), 0).Sub(bookmark)
+	lost := func(from source.LogPosition) bool {
+		return errors.Is(g.shared.client.Probe(ctx, g.watch, from), source.ErrHistoryLost)
+	}
+	if age <= 0 || !lost(source.Before(bookmark.Add(-age/4))) || lost(g.earliest()) {
+		return ""
+	}
+	return fmt.Sprintf("a bookmark in %s came close to expiring: it was %s old, and the oplog holds little more. "+
+		"Run more often, or keep a longer oplog", g.watch.Database, age)
+}
+
+// each does some work for every feed. One that fails leaves the group, and one
+// whose snapshot is spoilt gets a new one.
+func (g *group) each(ctx context.Context, work func(*feed) error) { g.eachOf(ctx, g.feeds, work) }
+
+func (g *group) eachOf(ctx context.Context, feeds []*feed, work func(*feed) error) {
+	g.shared.eachFeed(feeds, func(f *feed) {
+		err := work(f)
+		if spoilsSnapshot(err) {
+			err = f.restart(ctx, due, err)
+		}
+		if err != nil {
+			f.finish(ctx, err)
+		}
+	})
+	g.feeds = slices.DeleteFunc(g.feeds, func(f *feed) bool { return f.err != nil })
+}
+
+func (g *group) all(test func(*feed) bool) bool {
+	return !slices.ContainsFunc(g.feeds, func(f *feed) bool { return !test(f) })
+}

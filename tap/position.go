@@ -1,0 +1,116 @@
+package tap
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+)
+
+// Position is how far INCREMENTAL has read the keys of one class. Each class
+// has its own, so that one stray id cannot hide the rest.
+//
+// Keys do not arrive in order. So a position also holds a tally of what was
+// emitted in the stretch From..Last, which the next run compares with the server's.
+type Position struct {
+	Class raw.Class `json:"type"`
+	From  raw.Key   `json:"from"`
+	Last  raw.Key   `json:"last"`
+	Tally
+	// Unread holds the replication keys that the bookmark's ranges are to be
+	// searched for. It is nil where there are none, and when following _id.
+	Unread *raw.Range `json:"unread,omitempty"`
+}
+
+// Tally is a count and a checksum that do not depend on order.
+type Tally struct {
+	Count int64  `json:"count"`
+	Sum   uint64 `json:"sum,string"`
+}
+
+// unknownCount marks a position from the Python tap: its stretch is taken as emitted.
+const unknownCount = -1
+
+func (t *Tally) add(other Tally) { t.Count, t.Sum = t.Count+other.Count, t.Sum+other.Sum }
+
+// isOrdered reports whether a stretch of the class can be less than all of it.
+func isOrdered(class raw.Class) bool { return slices.Contains(keyClasses, class) }
+
+// keyClasses are those in which a replication key can grow.
+var keyClasses = []raw.Class{raw.Number, raw.String, raw.ObjectID, raw.Date, raw.Timestamp}
+
+func objectIDAt(seconds int64) raw.Key {
+	var id bson.ObjectID
+	binary.BigEndian.PutUint32(id[:], uint32(min(max(seconds, 0), math.MaxUint32)))
+	return raw.KeyFor(id)
+}
+
+// tallies counts documents into the stretches of some positions.
+type tallies struct {
+	*stream
+	stretches []stretch
+}
+
+type stretch struct {
+	class      raw.Class
+	from, last bson.RawValue
+	whole      bool
+	Tally
+}
+
+func (f *feed) newTallies() *tallies { return f.talliesFor(f.bookmark.Positions) }
+
+func (s *stream) talliesFor(positions []Position) *tallies {
+	t := &tallies{stream: s, stretches: make([]stretch, len(positions))}
+	for i := range positions {
+		p := &positions[i] // other readers' commits are adding to its tally
+		t.stretches[i] = stretch{class: p.Class, from: p.From.Value(), last: p.Last.Value(), whole: s.keyPath == nil && p.From == p.Class.Floor()}
+	}
+	return t
+}
+
+func (t *tallies) add(document bson.Raw) {
+	for i := range t.stretches {
+		if s := &t.stretches[i]; t.holds(s, document) {
+			s.add(t.fingerprint(document))
+		}
+	}
+}
+
+func (t *tallies) holds(s *stretch, document bson.Raw) bool {
+	inside := func(key bson.RawValue) bool {
+		return raw.ClassOf(key.Type) == s.class && (s.whole || (raw.Compare(key, s.from) >= 0 && raw.Compare(key, s.last) <= 0))
+	}
+	if t.keyPath == nil {
+		return inside(raw.Field(document, "_id"))
+	}
+	found, ordered := false, false
+	raw.Along(document, t.keyPath, func(key bson.RawValue, _ bool) {
+		if t.follows(raw.ClassOf(key.Type)) && !raw.IsNaN(key) {
+			found, ordered = found || inside(key), true
+		}
+	})
+	return found || (s.class == raw.Other && !ordered)
+}
+
+// fingerprint is the tally of one document. Under a replication key it covers
+// the content, so that a second edit within one tick of the key shows too.
+func (s *stream) fingerprint(document bson.Raw) Tally {
+	if s.keyPath != nil {
+		return Tally{1, xxhash.Sum64(s.format.Mask.Apply(document))}
+	}
+	id := raw.Field(document, "_id")
+	return Tally{1, xxhash.Sum64(id.Value) + uint64(id.Type)}
+}
+
+// moveTo adds the counts to the positions that they were made for, and starts again.
+func (t *tallies) moveTo(positions []Position) {
+	for i := range t.stretches {
+		positions[i].add(t.stretches[i].Tally)
+		t.stretches[i].Tally = Tally{}
+	}
+}

@@ -1,0 +1,219 @@
+// Package record turns raw BSON into the JSON of Singer records. A document
+// never becomes a Go map or struct: its bytes are masked, then written out.
+package record
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/raw"
+)
+
+// Format describes a stream's records. It does not change once encoders use it.
+type Format struct {
+	Database, Collection string
+	// Columns are the properties of the stream's schema.
+	Columns     singer.Object
+	EventFields []string
+	Values      Values
+	Mask        *Mask
+	// Flat makes each column that is not the tap's own a field of the document.
+	Flat bool
+	// KeepUndeclared sends the fields without a column to the overflow.
+	KeepUndeclared bool
+}
+
+// Row is a scanned document or a change event.
+type Row struct {
+	ID       bson.RawValue
+	Document bson.Raw
+	// Suffix tells apart the rows of a view that share or lack an _id.
+	Suffix []byte
+	// Time is the cluster time in epoch seconds, or 0.
+	Time uint32
+
+	Token     string
+	Operation string
+	Event     bson.Raw
+}
+
+// Deleted reports whether the row stands for a document that is gone.
+func (r *Row) Deleted() bool { return r.Operation == "delete" }
+
+// Encoder writes records. Each goroutine needs its own.
+type Encoder struct {
+	*Format
+	ids     *IDs
+	columns []column
+	json    jsonWriter // in the stream's mode
+	plain   jsonWriter
+	masker  masker
+	idText  []byte
+
+	slotOf    map[string]int
+	slots     []bson.RawValue // by column
+	lastOrder []int
+	overflow  []byte
+
+	changes Changes
+}
+
+type column struct {
+	name   string
+	prefix []byte // ,"name":
+	field  *columnType
+}
+
+// NewEncoder returns an encoder that shares the stream's ids with its others.
+func (f *Format) NewEncoder(ids *IDs) *Encoder {
+	e := &Encoder{Format: f, ids: ids, masker: masker{Mask: f.Mask}, slotOf: map[string]int{}}
+	e.json.Values, e.plain.Values = f.Values, f.Values
+	e.plain.Mode, e.plain.KeepNUL = Plain, f.Values.KeepNUL || f.Values.Mode == Canonical
+	for _, property := range f.Columns {
+		c := column{name: property.Name, prefix: fmt.Appendf(nil, ",%s:", singer.Quote(property.Name))}
+		switch {
+		case c.name == "namespace":
+			c.prefix = append(c.prefix, f.namespace(singer.Schema(property.Value))...)
+		case f.clashes(c.name):
+		case f.Flat:
+			c.field = parseColumnType(singer.Schema(property.Value))
+			e.slotOf[c.name] = len(e.columns)
+		default:
+			continue
+		}
+		e.columns = append(e.columns, c)
+	}
+	e.slots = make([]bson.RawValue, len(e.columns))
+	return e
+}
+
+func (f *Format) namespace(schema singer.Schema) []byte {
+	parts := singer.Object{{Name: "database", Value: singer.Quote(f.Database)}, {Name: "collection", Value: singer.Quote(f.Collection)}}
+	return slices.DeleteFunc(parts, func(part singer.Member) bool {
+		return schema.Sub("properties") != nil && schema.Properties().Get(part.Name) == nil
+	}).JSON()
+}
+
+// Append appends a row's record. After an error the encoder must not be used.
+func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err error) {
+	// The walkers do not check lengths, since the server has. Recovering here
+	// costs nothing on good documents.
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("a document cannot be read: %v", problem)
+		}
+	}()
+
+	e.idText = append(e.idText[:0], "id|"...)
+	if !row.ID.IsZero() {
+		if e.idText, err = e.ids.append(e.idText, row.ID); err != nil {
+			return dst, err
+		}
+	}
+	e.idText = append(e.idText, row.Suffix...)
+	var event bson.Raw
+	if len(e.EventFields) > 0 {
+		event = e.masker.event(row.Event)
+	}
+	document := e.masker.apply(row.Document)
+	if e.Flat {
+		e.sortFields(document)
+	}
+
+	start := len(dst)
+	for i := range e.columns {
+		c := &e.columns[i]
+		if c.field == nil {
+			dst = e.envelope(dst, c, row, document, event, now)
+			continue
+		}
+		fits := false
+		if dst = append(dst, c.prefix...); !e.slots[i].IsZero() {
+			if dst, fits = e.cell(dst, c.field, e.slots[i]); !fits {
+				e.spill([]byte(c.name), e.slots[i])
+			}
+		}
+		if !fits {
+			dst = append(dst, "null"...)
+		}
+	}
+	if len(dst) == start {
+		dst = append(dst, ',')
+	}
+	dst[start] = '{' // in place of the first comma
+	if e.json.changes != [changeKinds]int{} || e.plain.changes != [changeKinds]int{} {
+		err = e.noteChanges(row.ID, document)
+	}
+	return append(dst, '}'), err
+}
+
+func (e *Encoder) envelope(dst []byte, c *column, row *Row, document, event bson.Raw, now time.Time) []byte {
+	before := dst
+	dst = append(dst, c.prefix...)
+	switch c.name {
+	case "replication_key":
+		if row.Token != "" {
+			return e.plain.text(dst, []byte(row.Token))
+		}
+		if row.ID.Type == bson.TypeObjectID && len(row.Suffix) == 0 {
+			return append(AppendScanKey(append(dst, '"'), row.ID.Value), '"')
+		}
+		return e.plain.text(dst, e.idText)
+	case "object_id":
+		if !row.ID.IsZero() || len(row.Suffix) > 0 {
+			return e.plain.text(dst, e.idText[len("id|"):])
+		}
+	case "document":
+		return e.object(dst, document)
+	case OverflowColumn:
+		if len(e.overflow) > 4 {
+			return e.object(dst, raw.Close(e.overflow, 0))
+		}
+	case "operation_type":
+		if row.Operation != "" {
+			return e.plain.text(dst, []byte(row.Operation))
+		}
+	case "cluster_time":
+		if row.Time != 0 {
+			return appendDate(dst, int64(row.Time)*1000)
+		}
+	case "namespace":
+		return dst
+	case "_sdc_extracted_at":
+		if row.Token != "" {
+			return appendDate(dst, int64(row.Time)*1000)
+		}
+		return appendDate(dst, now.UnixMilli())
+	case "_sdc_batched_at":
+		return appendDate(dst, now.UnixMilli())
+	case "_sdc_deleted_at":
+		if row.Deleted() {
+			return appendDate(dst, int64(row.Time)*1000)
+		}
+		return before
+	default:
+		return e.eventColumn(dst, c.name, event)
+	}
+	return append(dst, "null"...)
+}
+
+func (e *Encoder) object(dst []byte, document bson.Raw) []byte {
+	if document == nil {
+		return append(dst, "null"...)
+	}
+	return e.json.container(dst, document, false)
+}
+
+// IDDocument returns {_id: id}, the document of a delete.
+func IDDocument(id bson.RawValue) bson.Raw {
+	return raw.Close(append(raw.AppendName(make([]byte, 4, 10+len(id.Value)), id.Type, []byte("_id")), id.Value...), 0)
+}
+
+// ScannedRow returns the row for a document that was read from its collection.
+func ScannedRow(document bson.Raw, clusterTime uint32) Row {
+	return Row{ID: raw.Field(document, "_id"), Document: document, Time: clusterTime}
+}

@@ -1,0 +1,101 @@
+package record
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/raw"
+)
+
+// maxInferredColumns keeps a row within a Postgres page.
+const maxInferredColumns = 400
+
+// columnName matches the names that SQL targets take and Meltano can select.
+var columnName = regexp.MustCompile(`^\w{1,63}$`)
+
+var inferredSchemas = map[jsonTypes]string{
+	typeBoolean:  `{"type":["boolean","null"]}`,
+	typeInteger:  `{"type":["integer","null"]}`,
+	typeNumber:   `{"type":["number","null"]}`,
+	typeDateTime: `{"type":["string","null"],"format":"date-time"}`,
+	typeString:   `{"type":["string","null"]}`,
+	typeObject:   `{"type":["object","null"]}`,
+	typeArray:    `{"type":["array","null"]}`,
+}
+
+// Inference declares columns from a sample of documents.
+type Inference struct {
+	fields map[string]*sampledField
+}
+
+type sampledField struct {
+	types   map[jsonTypes]int
+	count   int
+	settled bool
+}
+
+// Add counts a document's top-level fields.
+func (in *Inference) Add(document bson.Raw, values Values) {
+	if in.fields == nil {
+		in.fields = map[string]*sampledField{}
+	}
+	w := jsonWriter{Values: Values{Dates: values.Dates}}
+	for name, value := range raw.Fields(document) {
+		field := in.fields[string(name)]
+		if field == nil {
+			field = &sampledField{types: map[jsonTypes]int{}}
+			in.fields[string(name)] = field
+		}
+		if kind := w.typeOf(value); kind != typeNull && !field.settled {
+			field.types[kind]++
+			field.count++
+		}
+	}
+}
+
+// Settle fixes the types seen so far. Later documents then only add fields, so
+// new data does not change a column's type, which targets cannot do.
+func (in *Inference) Settle() {
+	for _, field := range in.fields {
+		field.settled = field.count > 0
+	}
+}
+
+// Columns returns the commonest fields that can be columns, _id first and then
+// by name. A field that was only ever null has no type yet, and is left out.
+func (in *Inference) Columns(reserved []string) singer.Object {
+	names := slices.SortedFunc(maps.Keys(in.fields), func(a, b string) int {
+		return cmp.Or(in.fields[b].count-in.fields[a].count, strings.Compare(a, b))
+	})
+	var columns singer.Object
+	taken := map[string]bool{}
+	for _, name := range names {
+		folded := strings.ToLower(name) // many warehouses ignore case
+		if len(columns) < maxInferredColumns && in.fields[name].count > 0 && columnName.MatchString(name) &&
+			!taken[folded] && !IsEnvelope(folded) && !slices.Contains(reserved, folded) {
+			taken[folded] = true
+			columns = append(columns, singer.Member{Name: name, Value: json.RawMessage(inferredSchemas[in.fields[name].commonest()])})
+		}
+	}
+	slices.SortFunc(columns, func(a, b singer.Member) int {
+		return strings.Compare(strings.TrimPrefix(a.Name, "_id"), strings.TrimPrefix(b.Name, "_id"))
+	})
+	return columns
+}
+
+// commonest widens integers to numbers, and otherwise lets the majority decide:
+// the odd value goes to the overflow, and the column keeps a useful type.
+func (f *sampledField) commonest() jsonTypes {
+	counts := maps.Clone(f.types)
+	if counts[typeNumber] > 0 {
+		counts[typeNumber] += counts[typeInteger]
+	}
+	return slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b jsonTypes) int { return counts[a] - counts[b] })
+}

@@ -1,0 +1,79 @@
+package record
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+)
+
+func isFinite(number float64) bool { return number-number == 0 }
+
+// appendDouble appends the shortest text that round-trips and still reads as a double.
+func appendDouble(dst []byte, number float64) []byte {
+	switch size := math.Abs(number); {
+	case math.IsNaN(number):
+		return append(dst, "NaN"...)
+	case math.IsInf(number, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(number, -1):
+		return append(dst, "-Infinity"...)
+	case size >= 1e21 || (size < 1e-6 && size != 0):
+		return strconv.AppendFloat(dst, number, 'e', -1, 64)
+	}
+	start := len(dst)
+	if dst = strconv.AppendFloat(dst, number, 'f', -1, 64); bytes.IndexByte(dst[start:], '.') < 0 {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}
+
+// appendDecimal appends a Decimal128's exact digits. The driver's general
+// conversion is slow, so amounts as people store them are written directly.
+func appendDecimal(dst []byte, value bson.RawValue) []byte {
+	const exponentBias, exponentShift = 6176, 49
+	high, low := value.Decimal128().GetBytes()
+	places := exponentBias - int(high>>exponentShift&0x3fff)
+	if high&(1<<exponentShift-1) != 0 || places < 0 || places > 6 {
+		return append(dst, value.Decimal128().String()...)
+	}
+	if high>>63 != 0 {
+		dst = append(dst, '-')
+	}
+	digits := strconv.AppendUint(append(make([]byte, 0, 32), "000000"...), low, 10)
+	point := len(digits) - places
+	dst = append(dst, digits[min(point-1, 6):point]...)
+	if places > 0 {
+		dst = append(append(dst, '.'), digits[point:]...)
+	}
+	return dst
+}
+
+// appendExactNumber gives equal numbers one text, whatever their BSON types.
+func appendExactNumber(dst []byte, value bson.RawValue) []byte {
+	if raw.IsInteger(value) {
+		return strconv.AppendInt(dst, value.AsInt64(), 10)
+	}
+	exact, special := raw.Exact(value)
+	if exact == nil {
+		return append(appendDouble(append(dst, `{"$numberDouble":"`...), special), `"}`...)
+	}
+	if exact.IsInt() && exact.Num().IsInt64() {
+		return exact.Num().Append(dst, 10)
+	}
+	if double, isDouble := exact.Float64(); isDouble {
+		return appendDouble(dst, double)
+	}
+	coefficient, exponent, _ := value.Decimal128().BigInt() // it is finite
+	digits := strings.TrimRight(coefficient.String(), "0")
+	exponent += len(coefficient.String()) - len(digits)
+	text := digits + "E" + strconv.Itoa(exponent)
+	if shortest, err := bson.ParseDecimal128(text); err == nil {
+		text = shortest.String()
+	}
+	return append(append(append(dst, `{"$numberDecimal":"`...), text...), `"}`...)
+}

@@ -1,0 +1,87 @@
+package record
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
+
+const hexDigits = "0123456789abcdef"
+
+// shortEscapes holds the letter after the backslash, where JSON has one.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't', '\b': 'b', '\f': 'f'}
+
+// needsCare marks the bytes that are not plain ASCII in a JSON string.
+var needsCare = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf
+	}
+	return table
+}()
+
+// text appends a JSON string.
+func (w *jsonWriter) text(dst, text []byte) []byte {
+	clean := cleanPrefix(text, true)
+	dst = append(append(dst, '"'), text[:clean]...)
+	if clean < len(text) {
+		dst = w.escape(dst, text[clean:])
+	}
+	return append(dst, '"')
+}
+
+// cleanPrefix counts the leading bytes that need no escape, eight at a time.
+// With asciiOnly it also stops at the first byte of any other character.
+func cleanPrefix(text []byte, asciiOnly bool) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	i := 0
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		// Subtracting borrows into the high bit of the first ASCII byte that is
+		// below a space, or that the XOR made zero.
+		found := ((word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) &^ word
+		if asciiOnly {
+			found |= word
+		}
+		if found &= highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for ; i < len(text); i++ {
+		if c := text[i]; needsCare[c] && (asciiOnly || c < utf8.RuneSelf) {
+			break
+		}
+	}
+	return i
+}
+
+func (w *jsonWriter) escape(dst, text []byte) []byte {
+	suspect := !utf8.Valid(text)
+	for {
+		clean := cleanPrefix(text, suspect)
+		dst, text = append(dst, text[:clean]...), text[clean:]
+		if len(text) == 0 {
+			return dst
+		}
+		c, size := text[0], 1
+		switch {
+		case shortEscapes[c] != 0:
+			dst = append(dst, '\\', shortEscapes[c])
+		case c == 0 && !w.KeepNUL && w.Mode < Canonical:
+			w.changes[ReplacedNUL]++
+			dst = append(dst, "\u2400"...)
+		case c < ' ':
+			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
+		default:
+			if _, size = utf8.DecodeRune(text); size > 1 {
+				dst = append(dst, text[:size]...)
+			} else if w.Mode == identity {
+				// A lone surrogate keeps the byte, and cannot be real text.
+				dst = append(dst, '\\', 'u', 'd', 'c', hexDigits[c>>4], hexDigits[c&15])
+			} else {
+				w.changes[ReplacedUTF8]++
+				dst = append(dst, "\ufffd"...)
+			}
+		}
+		text = text[size:]
+	}
+}

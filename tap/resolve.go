@@ -1,0 +1,168 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/source"
+)
+
+// One lookup asks for at most this many documents, and for about this many bytes.
+const (
+	maxLookupIDs   = 2000
+	maxLookupBytes = 2 << 20
+)
+
+var errNoImage = errors.New("it has no pre- or post-image: the collection kept none then, or they have expired. " +
+	"Enable changeStreamPreAndPostImages, and get past it with one run under full_document: lookup, without document_before")
+
+// resolver turns events into rows, asking the server for what an event does not say.
+type resolver struct {
+	*feed
+	reader source.Reader
+	// wanted are the ids still to look up, and found the documents not yet used,
+	// both in the order of the events.
+	wanted []bson.RawValue
+	found  []bson.Raw
+	// unmatched holds the images in events that do not match the filter.
+	unmatched map[*bson.Raw]bool
+}
+
+func (f *feed) newResolver(ctx context.Context, events []*source.Event) (*resolver, error) {
+	anyOfThatName := source.Collection{Database: f.collection.Database, Name: f.collection.Name}
+	r := &resolver{feed: f, reader: f.run.client.Reader(anyOfThatName, f.rule.filter, events[len(events)-1].Position.Time)}
+	var images []*bson.Raw
+	var documents []bson.Raw
+	for _, event := range events {
+		if f.needsLookup(event) {
+			r.wanted = append(r.wanted, event.ID)
+		}
+		if f.filtered() && event.Document != nil && f.keepsImages() {
+			images, documents = append(images, &event.Document), append(documents, event.Document)
+		}
+		if f.filtered() && event.Before != nil {
+			images, documents = append(images, &event.Before), append(documents, event.Before)
+		}
+	}
+	matches, err := r.reader.Matching(ctx, documents)
+	r.unmatched = map[*bson.Raw]bool{}
+	for i, matched := range matches {
+		r.unmatched[images[i]] = !matched
+	}
+	return r, err
+}
+
+func (s *stream) filtered() bool { return len(s.rule.filter) > 0 }
+
+// keepsImages reports whether a row must hold its event's own document, not a later one.
+func (s *stream) keepsImages() bool { return s.audit || s.settings.FullDocument == "post_image" }
+
+func (s *stream) needsLookup(event *source.Event) bool {
+	switch {
+	case event.Key == nil:
+		return false
+	case !s.audit && event.HasShardKey():
+		// A delete may be half of a move, and an insert may repeat another shard's _id.
+		return true
+	case event.Operation == "delete":
+		return false
+	case event.Document == nil:
+		return s.settings.FullDocument == "lookup" || s.filtered()
+	}
+	return s.filtered() && !s.keepsImages()
+}
+
+// row returns an event's row, or false if the target is better without it.
+func (r *resolver) row(ctx context.Context, event *source.Event) (row record.Row, wanted bool, err error) {
+	row = record.Row{
+		ID: event.ID, Document: event.Document, Time: event.Position.Time.T,
+		Token: event.Position.Token, Operation: event.Operation, Event: event.Raw,
+	}
+	if event.Key == nil {
+		return row, true, nil
+	}
+	if err := r.check(event); err != nil {
+		return row, false, err
+	}
+	if r.unmatched[&event.Before] {
+		row.Event = raw.Without(row.Event, "fullDocumentBeforeChange")
+	}
+
+	outside := r.unmatched[&event.Document]
+	if r.needsLookup(event) {
+		present, err := r.next(ctx)
+		if err == nil && present != nil {
+			err = r.usePresent(ctx, &row, event, present)
+		}
+		if err != nil {
+			return row, false, err
+		}
+		outside = outside || (present == nil && r.filtered() && (event.Document == nil || !r.keepsImages()))
+	}
+
+	switch {
+	case outside && event.Operation == "insert":
+		return row, false, nil
+	case outside:
+		row.Operation, row.Event = "delete", raw.Without(row.Event, "fullDocument", "updateDescription")
+		fallthrough
+	case row.Deleted():
+		row.Document = record.IDDocument(event.ID)
+		return row, r.settings.takes("delete"), nil
+	}
+	// An update whose document is gone empties the row, which only a delete would explain.
+	return row, row.Document != nil || r.audit || r.settings.takes("delete"), nil
+}
+
+func (r *resolver) check(event *source.Event) error {
+	if (r.settings.FullDocument == "post_image" && event.Operation == "update" && event.Document == nil) ||
+		(event.Before == nil && event.Operation != "insert" && r.settings.wantsField("document_before")) {
+		return errNoImage
+	}
+	if r.format.Mask != nil {
+		for name := range raw.Fields(event.Key) {
+			if string(name) != "_id" && r.format.Mask.Hides(string(name)) {
+				return fmt.Errorf("the shard key %s is excluded, deselected or hashed, but resume tokens hold its values; "+
+					"keep the field, or use another replication method", name)
+			}
+		}
+	}
+	return nil
+}
+
+// usePresent puts the document as it is now into the row, where that is called for.
+func (r *resolver) usePresent(ctx context.Context, row *record.Row, event *source.Event, present bson.Raw) (err error) {
+	if row.Deleted() {
+		row.Operation = "update" // it has moved to another shard, or is back
+	}
+	switch {
+	case r.settings.FullDocument == "none":
+	case event.Document != nil && (r.keepsImages() || r.settings.pipeline != nil):
+	case r.settings.pipeline != nil:
+		row.Document, err = r.reader.Reshape(ctx, event, r.settings.pipeline)
+	default:
+		row.Document = present
+	}
+	return err
+}
+
+// next returns the present document for the next event that needs one.
+func (r *resolver) next(ctx context.Context) (document bson.Raw, err error) {
+	if len(r.found) == 0 {
+		if r.found, err = r.reader.Lookup(ctx, r.wanted[:min(len(r.wanted), r.lookupSize)]); err != nil {
+			return nil, err
+		}
+		size := 1
+		for _, document := range r.found {
+			size += len(document)
+		}
+		r.wanted, r.lookupSize = r.wanted[len(r.found):], min(1+maxLookupBytes*len(r.found)/size, maxLookupIDs)
+	}
+	document, r.found = r.found[0], r.found[1:]
+	return document, nil
+}

@@ -1,0 +1,100 @@
+package tap
+
+import (
+	"fmt"
+	"strings"
+
+	"tap-mongodb/tap/source"
+)
+
+// resume gives the stream its bookmark: the saved one if it still describes the
+// target's rows, else one that has a snapshot due.
+func (s *stream) resume(saved *Bookmark) error {
+	b := saved
+	if saved != nil {
+		if err := s.checkTakeover(saved); err != nil {
+			return InputError{fmt.Errorf("stream %s: %w", s.id, err)}
+		}
+	}
+	switch {
+	case saved == nil:
+		b = s.freshBookmark()
+	case saved.Method != s.method:
+		s.log.Info(fmt.Sprintf("starting afresh: the method was %s, and is now %s", saved.Method, s.method))
+		b = s.freshBookmark()
+		b.Version, b.QuotedIDs = saved.Version, saved.QuotedIDs
+	default:
+		if reason := s.outdates(saved); reason != "" {
+			s.log.Info("taking a new snapshot: " + reason)
+			if b.restart(due); s.sweeps || (saved.Format > 0 && saved.Database != s.collection.Database) {
+				// The snapshot covers the backlog, which may be gone or another collection's.
+				b.setLogPosition(source.LogPosition{})
+			}
+		} else if s.method == FullTable && b.Snapshot == complete {
+			b.restart(due)
+		}
+	}
+
+	b.Format, b.Stream, b.Shape, b.Audit = stateFormat, s.name, s.shape, s.audit
+	b.Database, b.Collection = s.collection.Database, s.collection.Name
+	if s.collection.UUID != "" {
+		b.UUID = s.collection.UUID
+	}
+	s.bookmark = b
+	return nil
+}
+
+func (s *stream) freshBookmark() *Bookmark {
+	b := newBookmark(s.method)
+	if s.method == LogBased && (!s.settings.InitialSnapshot || !s.settings.startAt.IsZero()) {
+		b.Snapshot = complete
+		b.setLogPosition(s.settings.startAt)
+	}
+	return b
+}
+
+// checkTakeover refuses to go on where that would damage or abandon a table.
+func (s *stream) checkTakeover(saved *Bookmark) error {
+	bothLogBased := saved.Method == LogBased && s.method == LogBased
+	formerName := saved.Stream
+	if saved.Format == 0 {
+		formerName = s.id
+	}
+	switch {
+	case bothLogBased && saved.Format == 0 && !s.audit && s.settings.LogBasedKey == "":
+		return fmt.Errorf("its resume token is from meltanolabs-tap-mongodb, whose state does not say how the table is keyed. " +
+			"Set log_based_key to the table's primary key: replication_key (a row for each event; before 0.5) " +
+			"or object_id (a row for each document; since 0.5)")
+	case bothLogBased && saved.Audit && !s.audit && formerName == s.name:
+		return fmt.Errorf("its table is an audit trail, which the key object_id would overwrite. " +
+			"Set log_based_key back to replication_key, or load a new table with stream_name")
+	case formerName != s.name && s.rule.StreamName == "":
+		return fmt.Errorf("it has been loading as %q, but would now be emitted as %q, so that no two streams share a table. "+
+			"Set collections.%s.stream_name to the name that you want", formerName, s.name, s.collection.Name)
+	case saved.Collection != s.collection.Name && strings.EqualFold(saved.Collection, s.collection.Name) && s.rule.StreamName == "":
+		return fmt.Errorf("its table holds the collection %q, but the id now stands for %q. "+
+			"Set stream_name for each, in the collections setting", saved.Collection, s.collection.Name)
+	}
+	return nil
+}
+
+// outdates returns why the rows read under a bookmark no longer fit, or "".
+func (s *stream) outdates(saved *Bookmark) string {
+	switch {
+	case saved.Format == 0 && s.keyPath != nil:
+		return "the replication key has changed"
+	case saved.Format == 0 && s.name != s.id, saved.Format > 0 && s.name != saved.Stream:
+		return "the stream has a new name"
+	case saved.Format == 0 && s.format.Mask == nil && len(s.rule.filter) == 0:
+		return ""
+	case saved.Shape != s.shape:
+		return "the filter, the fields, their hashing or their layout has changed"
+	case saved.Database != s.collection.Database || saved.Collection != s.collection.Name:
+		return fmt.Sprintf("the bookmark is that of %s.%s", saved.Database, saved.Collection)
+	case saved.UUID != "" && s.collection.UUID != "" && saved.UUID != s.collection.UUID:
+		return "the collection was replaced by another of its name"
+	case saved.QuotedIDs&saved.PlainIDs != 0:
+		return "some string ids now need quotes"
+	}
+	return ""
+}

@@ -1,0 +1,119 @@
+package tap
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/source"
+)
+
+// collectionRule is an entry of the collections setting, or several merged.
+type collectionRule struct {
+	FilterText     json.RawMessage `json:"filter"`
+	Include        []string        `json:"include_fields"`
+	Exclude        []string        `json:"exclude_fields"`
+	Hash           []string        `json:"hash_fields"`
+	ReplicationKey string          `json:"replication_key"`
+	StreamName     string          `json:"stream_name"`
+
+	pattern string
+	filter  bson.D
+}
+
+func parseRules(collections singer.Object, hasHashKey bool) ([]collectionRule, error) {
+	rules := make([]collectionRule, len(collections))
+	for i, entry := range collections {
+		rules[i].pattern = entry.Name
+		if err := rules[i].parse(entry.Value, hasHashKey); err != nil {
+			return nil, fmt.Errorf("collections.%s: %w", entry.Name, err)
+		}
+	}
+	return rules, nil
+}
+
+func (r *collectionRule) parse(text []byte, hasHashKey bool) error {
+	if err := json.Unmarshal(text, r); err != nil {
+		return err
+	}
+	if r.FilterText != nil {
+		if err := bson.UnmarshalExtJSON(r.FilterText, false, &r.filter); err != nil {
+			return fmt.Errorf("filter is not Extended JSON: %w", err)
+		}
+	}
+	if len(r.Hash) > 0 && !hasHashKey {
+		return errors.New("hash_fields needs the hash_key setting; an unkeyed hash is easily reversed")
+	}
+	for _, path := range slices.Concat(r.Include, r.Exclude, r.Hash) {
+		if err := checkPath(path); err != nil {
+			return err
+		}
+	}
+	for _, path := range slices.Concat(r.Exclude, r.Hash) {
+		if path == "_id" || strings.HasPrefix(path, "_id.") {
+			return errors.New("_id cannot be excluded or hashed: object_id, resume tokens and the state all hold it")
+		}
+	}
+	return nil
+}
+
+// checkPath refuses the notations that would silently match no field.
+func checkPath(path string) error {
+	if slices.Contains(strings.Split(path, "."), "") || strings.ContainsAny(path, "*[\x00") ||
+		strings.HasPrefix(path, "$") || strings.Contains(path, ".$.") {
+		return fmt.Errorf("%q is not a dotted path like address.city; paths pass through arrays by themselves, and have no wildcards", path)
+	}
+	return nil
+}
+
+func (r *collectionRule) matches(collection source.Collection) bool {
+	return singer.Glob(r.pattern, collection.Name) || singer.Glob(r.pattern, collection.String())
+}
+
+// ruleFor merges the entries that match. Filters, exclusions and hashes add up,
+// so no entry can undo another's protection; otherwise the last one wins.
+func (s *Settings) ruleFor(collection source.Collection) collectionRule {
+	var merged collectionRule
+	for _, rule := range s.rules {
+		if !rule.matches(collection) {
+			continue
+		}
+		merged.filter = raw.And(merged.filter, rule.filter)
+		merged.Exclude, merged.Hash = append(merged.Exclude, rule.Exclude...), append(merged.Hash, rule.Hash...)
+		merged.ReplicationKey = cmp.Or(rule.ReplicationKey, merged.ReplicationKey)
+		merged.StreamName = cmp.Or(rule.StreamName, merged.StreamName)
+		if rule.Include != nil {
+			merged.Include = rule.Include
+		}
+	}
+	return merged
+}
+
+// checkRules refuses an entry that matches nothing: a misspelt exclusion must not leak.
+func (s *Settings) checkRules(collections []source.Collection) error {
+	for _, rule := range s.rules {
+		if slices.ContainsFunc(collections, rule.matches) {
+			continue
+		}
+		names := make([]string, len(collections))
+		for i, collection := range collections {
+			names[i] = collection.Name
+		}
+		return InputError{fmt.Errorf("collections: %q matches no collection; the nearest is %q", rule.pattern, singer.Nearest(rule.pattern, names))}
+	}
+	return nil
+}
+
+func splitPaths(dotted []string) (paths [][]string) {
+	for _, path := range dotted {
+		paths = append(paths, strings.Split(path, "."))
+	}
+	return paths
+}

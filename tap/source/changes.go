@@ -1,0 +1,218 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+)
+
+// Changes is one batch of a change stream.
+type Changes struct {
+	Events []Event
+	// Reached is at or past the last event. Nothing before it is still to come.
+	Reached LogPosition
+	// Idle is true if the server had nothing more at the time.
+	Idle bool
+}
+
+const (
+	// followWait only bounds an idle request: an event ends it at once.
+	followWait = time.Second
+	// DocumentDB gives no proof of how far an idle stream has come, and may hold
+	// events back. Its bookmarks trail by this much, so they neither expire nor skip.
+	unprovenLag = 30 * time.Minute
+)
+
+// Present returns the position that a snapshot taken after now starts from.
+func (c *Client) Present(now Moment) LogPosition {
+	if c.Server.Causal {
+		return LogPosition{Time: now.Cluster}
+	}
+	// Without causal reads, the time only places a write within its second.
+	return Before(time.Unix(int64(now.Cluster.T)-1, 0))
+}
+
+// Changes reads the events after from, in order. It returns once it has
+// provably passed until; with a zero until it goes on for ever. It reopens
+// after transient errors and invalidations, and fetches while each works.
+func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until bson.Timestamp, each func(Changes) error) error {
+	if !until.IsZero() {
+		release, err := c.acquire(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	reader := changeReader{Client: c, watch: w, at: from, until: until, out: make(chan Changes)}
+	var failure error
+	go func() {
+		defer close(reader.out)
+		failure = c.retry(ctx, func(progressed func()) error {
+			for {
+				if err := reader.read(ctx, progressed); !errors.Is(err, errReopen) {
+					return err
+				}
+			}
+		})
+	}()
+	for changes := range reader.out {
+		if err := each(changes); err != nil {
+			cancel(err)
+			for range reader.out { //nolint:revive // This waits for the reader to end.
+			}
+			return err
+		}
+	}
+	return failure
+}
+
+type changeReader struct {
+	*Client
+	watch     *Watch
+	at        LogPosition
+	until     bson.Timestamp
+	out       chan Changes
+	lastNudge time.Time
+}
+
+// read reads from one cursor.
+func (r *changeReader) read(ctx context.Context, progressed func()) error {
+	r.nudge(ctx)
+	opened, err := r.open(ctx, r.watch.Database, r.watch.command(r.at))
+	if err != nil {
+		return r.adapt(ctx, r.watch, err, true)
+	}
+	defer opened.close()
+	opened.batches.SetMaxAwaitTime(r.wait())
+
+	var split fragments
+	for first := true; ; first = false {
+		documents, err := opened.next(ctx)
+		if err != nil {
+			return r.adapt(ctx, r.watch, err, false)
+		}
+		changes := Changes{Idle: len(documents) == 0 && !first}
+		if changes.Events, err = r.parse(documents, &split); err != nil {
+			return err
+		}
+		// The token after a batch shows how far the server has looked, matches or not.
+		mark, unmarked := ParseToken(string(textField(bson.Raw(opened.batches.PostBatchResumeToken()), "_data")))
+		switch {
+		case split.pending() || !opened.more():
+		case unmarked == nil && mark.Opaque():
+			r.at = LogPosition{r.at.Time, mark.Token}
+		case unmarked == nil:
+			r.at = r.at.Advance(mark)
+		case changes.Idle:
+			r.at = r.at.Advance(Before(r.clock().Add(-unprovenLag)))
+		}
+		changes.Reached = r.at
+		select {
+		case r.out <- changes:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+
+		if !first {
+			progressed()
+		}
+		switch {
+		case r.passedEnd(changes.Idle):
+			return nil
+		case !opened.more():
+			return errReopen
+		case changes.Idle:
+			r.nudge(ctx)
+		}
+	}
+}
+
+func (r *changeReader) parse(documents []bson.Raw, split *fragments) ([]Event, error) {
+	events := make([]Event, 0, len(documents))
+	for _, document := range documents {
+		if r.watch.oversize == oversizeSplit {
+			if document = split.add(document); document == nil {
+				continue
+			}
+		}
+		event, err := parseEvent(document, r.watch.Database)
+		if err != nil {
+			return nil, err
+		}
+		if !r.at.Covers(event.Position) {
+			events = append(events, event)
+			r.at = r.at.Advance(event.Position)
+		}
+		if event.Operation == "invalidate" {
+			// Only a start after its time gets past it.
+			r.at = LogPosition{Time: event.Position.Time}
+		}
+	}
+	return events, nil
+}
+
+// passedEnd never trusts silence alone where there is better proof: a mongos or
+// a lagging secondary is silent while events are on their way.
+func (r *changeReader) passedEnd(idle bool) bool {
+	switch {
+	case r.until.IsZero():
+		return false
+	case r.at.Time.After(r.until):
+		return true
+	case !r.Server.Causal:
+		return idle
+	default:
+		// The events of a transaction share its time, so having reached it is not enough.
+		return idle && !r.Server.Sharded && r.at.Time.Equal(r.until)
+	}
+}
+
+func (r *changeReader) wait() time.Duration {
+	switch {
+	case r.Server.Sharded && r.Server.Causal:
+		return 20 * time.Millisecond
+	case r.until.IsZero() || !r.Server.Causal:
+		return followWait
+	default:
+		return time.Millisecond
+	}
+}
+
+func (r *changeReader) clock() time.Time {
+	if r.until.IsZero() {
+		return time.Now()
+	}
+	return time.Unix(int64(r.until.T), 0)
+}
+
+// nudge has every shard write a no-op to its oplog. A mongos releases an event
+// only once all shards have passed its time, and an idle shard writes just once
+// in ten seconds. A linearizable read moves the cluster time on, and a shard
+// that is asked to read after that time writes a no-op to get there. If either
+// is refused, the run only waits longer.
+func (r *changeReader) nudge(ctx context.Context) {
+	if !r.Server.Sharded || !r.Server.Causal || time.Since(r.lastNudge) < 500*time.Millisecond {
+		return
+	}
+	defer func() { r.lastNudge = time.Now() }()
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	reply, err := r.run(ctx, r.watch.Database, bson.D{
+		{Key: "find", Value: r.watch.Readable}, {Key: "filter", Value: bson.M{"_id": bson.MinKey{}}}, idOnly,
+		{Key: "readConcern", Value: bson.M{"level": "linearizable"}},
+	}, readpref.Primary())
+	if err != nil {
+		return
+	}
+	later := timestamp(reply.Lookup("$clusterTime", "clusterTime"))
+	everyShard := (&Watch{Collection: r.watch.Collection}).command(LogPosition{Time: later})
+	everyShard = append(everyShard, bson.E{Key: "readConcern", Value: bson.M{"level": "majority", "afterClusterTime": later}})
+	if opened, err := r.openOnPrimary(ctx, r.watch.Database, everyShard); err == nil {
+		opened.close()
+	}
+}

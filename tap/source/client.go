@@ -1,0 +1,190 @@
+// Package source talks to MongoDB: it connects, lists collections, scans ranges
+// of _ids and reads change streams, and hands on raw BSON. It finds what a
+// server can do by asking, never from its version.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+
+	"tap-mongodb/tap/raw"
+)
+
+const (
+	// selectionTimeout reports an unreachable server within ten seconds.
+	selectionTimeout = 8 * time.Second
+	// farewellTimeout bounds the cleaning up of cursors and sessions.
+	farewellTimeout = 500 * time.Millisecond
+)
+
+// Client is a connection to one deployment.
+type Client struct {
+	Server Server
+
+	mongo     *mongo.Client
+	tunnel    *tunnel
+	reads     *readpref.ReadPref
+	slots     chan struct{} // one for each open cursor
+	log       *slog.Logger
+	cannotPin atomic.Bool // the server refuses collectionUUID
+}
+
+// Server is what the handshake tells of a deployment.
+type Server struct {
+	ReplicaSet string
+	Sharded    bool
+	// Causal servers can be read at or after a cluster time. DocumentDB and
+	// standalone servers cannot.
+	Causal bool
+}
+
+// Standalone reports whether the server keeps no oplog.
+func (s Server) Standalone() bool { return s.ReplicaSet == "" && !s.Sharded }
+
+// Connect reaches the deployment and logs in. It does not retry: a server that
+// is not there at the start is most often a wrong address.
+func Connect(ctx context.Context, address *Address, maxCursors int, log *slog.Logger) (*Client, error) {
+	c := &Client{slots: make(chan struct{}, maxCursors), log: log, reads: readpref.Primary()}
+	settings, err := address.clientOptions()
+	if err != nil {
+		return nil, err
+	}
+	if address.tunnel != nil {
+		if c.tunnel, err = openTunnel(ctx, address.tunnel); err != nil {
+			return nil, fmt.Errorf("ssh_tunnel: %w", err)
+		}
+		settings.SetDialer(c.tunnel)
+	}
+	if c.mongo, err = mongo.Connect(settings); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("cannot use the connection settings: %w", err)
+	}
+	if settings.ReadPreference != nil {
+		c.reads = settings.ReadPreference
+	}
+
+	hello, err := c.hello(ctx, c.reads)
+	if err != nil {
+		c.Close()
+		return nil, explain(ctx, err)
+	}
+	c.Server.ReplicaSet, _ = raw.Field(hello, "setName").StringValueOK()
+	router, _ := raw.Field(hello, "msg").StringValueOK()
+	c.Server.Sharded = router == "isdbgrid"
+	c.Server.Causal = raw.Document(hello, "$clusterTime") != nil
+	if !c.Server.Causal && c.reads.Mode() != readpref.PrimaryMode && !c.Server.Standalone() {
+		log.Info("reading from the primary, because this server cannot make a replica wait until it is up to date")
+		c.reads = readpref.Primary()
+	}
+	return c, nil
+}
+
+// Close ends the connection. The server times out whatever it is not told of.
+func (c *Client) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	defer cancel()
+	if c.mongo != nil {
+		_ = c.mongo.Disconnect(ctx)
+	}
+	if c.tunnel != nil {
+		c.tunnel.close()
+	}
+}
+
+// Describe returns the server's version and topology, and the user who is logged in.
+func (c *Client) Describe(ctx context.Context) (version, topology, user string) {
+	// Either command may be refused; its answer is then left out.
+	build, _ := c.run(ctx, "admin", bson.D{{Key: "buildInfo", Value: 1}}, c.reads)
+	status, _ := c.run(ctx, "admin", bson.D{{Key: "connectionStatus", Value: 1}}, c.reads)
+	version, _ = build.Lookup("version").StringValueOK()
+	user, _ = status.Lookup("authInfo", "authenticatedUsers", "0", "user").StringValueOK()
+	switch {
+	case c.Server.Sharded:
+		topology = "sharded cluster"
+	case c.Server.Standalone():
+		topology = "standalone server"
+	default:
+		topology = "replica set " + c.Server.ReplicaSet
+	}
+	return version, topology, user
+}
+
+// hello uses the command's old name, which every server knows.
+func (c *Client) hello(ctx context.Context, from *readpref.ReadPref) (bson.Raw, error) {
+	return c.run(ctx, "admin", bson.D{{Key: "isMaster", Value: 1}}, from)
+}
+
+func (c *Client) run(ctx context.Context, database string, command bson.D, from *readpref.ReadPref) (bson.Raw, error) {
+	return c.mongo.Database(database).RunCommand(ctx, command, options.RunCmd().SetReadPreference(from)).Raw()
+}
+
+// acquire waits for leave to open a cursor.
+func (c *Client) acquire(ctx context.Context) (release func(), err error) {
+	select {
+	case c.slots <- struct{}{}:
+		return func() { <-c.slots }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Moment is the deployment's present.
+type Moment struct {
+	// Cluster is at or after every write that has been acknowledged.
+	Cluster bson.Timestamp
+	Wall    time.Time
+}
+
+var errNoMajority = errors.New("the replica set has not committed its latest writes to a majority; bring its missing members back")
+
+// Now asks the primary for the time, and waits until a majority has what it covers.
+func (c *Client) Now(ctx context.Context) (now Moment, err error) {
+	err = c.retry(ctx, func(func()) error {
+		if c.Server.Sharded && c.Server.Causal {
+			// A mongos learns of writes made through others only when it hears from the shards.
+			everyShard := bson.D{{Key: "listDatabases", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedDatabases", Value: true}}
+			if _, err := c.run(ctx, "admin", everyShard, readpref.Primary()); isTransient(err) {
+				return err
+			}
+		}
+		for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+			hello, err := c.hello(ctx, readpref.Primary())
+			if err != nil {
+				return err
+			}
+			if now.Wall.IsZero() {
+				now = momentOf(hello)
+			}
+			if majority := timestamp(hello.Lookup("lastWrite", "majorityOpTime", "ts")); majority.IsZero() || !majority.Before(now.Cluster) {
+				return nil
+			}
+		}
+		return errNoMajority
+	})
+	return now, err
+}
+
+func momentOf(hello bson.Raw) Moment {
+	now := Moment{Cluster: timestamp(raw.Field(hello, "operationTime")), Wall: time.Now()}
+	if wall, ok := raw.Field(hello, "localTime").TimeOK(); ok {
+		now.Wall = wall
+	}
+	if now.Cluster.IsZero() {
+		now.Cluster.T = uint32(now.Wall.Unix())
+	}
+	return now
+}
+
+func timestamp(value bson.RawValue) (found bson.Timestamp) {
+	found.T, found.I, _ = value.TimestampOK()
+	return found
+}

@@ -1,0 +1,96 @@
+package source
+
+import (
+	"context"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
+
+	"tap-mongodb/tap/raw"
+)
+
+const (
+	// batchBytes is as fast as the server's 16 MB, in a fraction of the memory.
+	batchBytes = 2 << 20
+	// firstBatchSize is asked for before the size of the documents is known.
+	firstBatchSize = 1000
+)
+
+// cursor reads the result of a command a whole batch at a time.
+type cursor struct {
+	owner   *mongo.Cursor
+	batches *driver.BatchCursor
+}
+
+func (c *Client) open(ctx context.Context, database string, command bson.D) (*cursor, error) {
+	return c.openOn(ctx, database, command, c.reads)
+}
+
+// openOnPrimary is for commands that a lagging secondary would answer from the past.
+func (c *Client) openOnPrimary(ctx context.Context, database string, command bson.D) (*cursor, error) {
+	return c.openOn(ctx, database, command, readpref.Primary())
+}
+
+func (c *Client) openOn(ctx context.Context, database string, command bson.D, from *readpref.ReadPref) (*cursor, error) {
+	owner, err := c.mongo.Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(from))
+	if err != nil {
+		return nil, err
+	}
+	//nolint:staticcheck // Only the batch cursor shows batches and their resume tokens.
+	return &cursor{owner, mongo.BatchCursorFromCursor(owner)}, nil
+}
+
+// next returns the next batch, which may be empty. The driver gives each reply
+// a buffer of its own, so the documents stay valid.
+func (c *cursor) next(ctx context.Context) ([]bson.Raw, error) {
+	if !c.batches.Next(ctx) {
+		return nil, c.batches.Err()
+	}
+	batch := c.batches.Batch()
+	documents := make([]bson.Raw, 0, batch.Count())
+	for _, document := range raw.Fields(batch.List) {
+		documents = append(documents, document.Value)
+	}
+	c.batches.SetBatchSize(int32(1 + batchBytes*len(documents)/(len(batch.List)+32*len(documents))))
+	return documents, nil
+}
+
+func (c *cursor) more() bool { return c.batches.ID() != 0 }
+
+func (c *cursor) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	defer cancel()
+	_ = c.owner.Close(ctx)
+}
+
+// drain calls each for every batch, until it returns an error.
+func (c *cursor) drain(ctx context.Context, each func(documents []bson.Raw, more bool) error) error {
+	defer c.close()
+	for {
+		documents, err := c.next(ctx)
+		if err == nil {
+			err = each(documents, c.more())
+		}
+		if err != nil || !c.more() {
+			return err
+		}
+	}
+}
+
+// collect returns all that the opened cursor gives, with retries.
+func (c *Client) collect(ctx context.Context, open func() (*cursor, error)) (all []bson.Raw, err error) {
+	err = c.retry(ctx, func(func()) error {
+		opened, err := open()
+		if all = nil; err != nil {
+			return err
+		}
+		return opened.drain(ctx, func(documents []bson.Raw, _ bool) error {
+			all = append(all, documents...)
+			return nil
+		})
+	})
+	return all, err
+}

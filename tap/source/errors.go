@@ -1,0 +1,169 @@
+package source
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
+)
+
+// Errors that callers act on.
+var (
+	ErrUnauthorized      = errors.New("the user lacks a right")
+	ErrLogin             = errors.New("the login failed")
+	ErrHistoryLost       = errors.New("the resume token has expired: the oplog no longer reaches back to the bookmark")
+	ErrCollectionChanged = errors.New("the collection was dropped, renamed or replaced while it was read")
+)
+
+// SettingError is a fault in the settings, not in the run.
+type SettingError struct{ error }
+
+// Unwrap returns the cause.
+func (e *SettingError) Unwrap() error { return e.error }
+
+// Server error codes.
+const (
+	codeUnauthorized            = 13
+	codeAuthenticationFailed    = 18
+	codeMaxTimeExpired          = 50
+	codeCappedPositionLost      = 136 // DocumentDB: the token expired, or change streams are off
+	codeQueryPlanKilled         = 175
+	codeChangeStreamHistoryLost = 286
+	codeCollectionUUIDMismatch  = 361
+	codeObjectTooLarge          = 10334
+)
+
+// transientCodes go away when the operation is tried again.
+var transientCodes = map[int32]string{
+	6: "HostUnreachable", 7: "HostNotFound", 43: "CursorNotFound", 63: "StaleShardVersion", 70: "ShardNotFound",
+	89: "NetworkTimeout", 91: "ShutdownInProgress", 133: "FailedToSatisfyReadPreference",
+	134: "ReadConcernMajorityNotAvailableYet", codeCappedPositionLost: "CappedPositionLost", 150: "StaleEpoch",
+	codeQueryPlanKilled: "QueryPlanKilled", 189: "PrimarySteppedDown", 202: "NetworkInterfaceExceededTimeLimit",
+	211: "KeyNotFound", 234: "RetryChangeStream", 237: "CursorKilled", 249: "StaleDbVersion", 262: "ExceededTimeLimit",
+	279: "ClientDisconnect", 292: "CursorInUse", 9001: "SocketException", 10107: "NotWritablePrimary",
+	11600: "InterruptedAtShutdown", 11601: "Interrupted", 11602: "InterruptedDueToReplStateChange",
+	13388: "StaleConfig", 13435: "NotPrimaryNoSecondaryOk", 13436: "NotPrimaryOrSecondary",
+}
+
+// retryLimit is how long an operation may keep failing without progress. It
+// outlasts an election or a restart.
+const retryLimit = 2 * time.Minute
+
+func code(err error) int32 {
+	failure, _ := errors.AsType[driver.Error](err)
+	if failure.Code == 0 && failure.Wrapped != nil {
+		return code(failure.Wrapped)
+	}
+	return failure.Code
+}
+
+func isTransient(err error) bool {
+	if code(err) == codeAuthenticationFailed {
+		return false
+	}
+	failure, _ := errors.AsType[driver.Error](err)
+	_, noServer := errors.AsType[topology.ServerSelectionError](err)
+	_, noConnection := errors.AsType[topology.ConnectionError](err)
+	var pool driver.RetryablePoolError
+	return noServer || noConnection || errors.As(err, &pool) || errors.Is(err, errNoMajority) ||
+		transientCodes[code(err)] != "" || failure.NetworkError() || failure.HasErrorLabel("ResumableChangeStreamError")
+}
+
+// isRefusal reports whether the server turned down the command itself, which
+// is how it says that it lacks a feature.
+func isRefusal(err error) bool {
+	return code(err) != 0 && !isTransient(err) &&
+		!slices.Contains([]int32{codeUnauthorized, codeChangeStreamHistoryLost, codeCollectionUUIDMismatch, codeObjectTooLarge}, code(err))
+}
+
+// retry repeats an operation through transient errors. The operation calls
+// progressed to start the limit afresh. The result is explained, and so is
+// never retried by an enclosing call.
+func (c *Client) retry(ctx context.Context, operation func(progressed func()) error) error {
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.MaxInterval = 20*time.Millisecond, 3*time.Second
+	var failingSince time.Time
+	for {
+		err := operation(func() { failingSince = time.Time{} })
+		if failingSince.IsZero() {
+			failingSince = time.Now()
+			delays.Reset()
+		}
+		if err == nil || ctx.Err() != nil || !isTransient(err) || time.Since(failingSince) > retryLimit {
+			return explain(ctx, err)
+		}
+		c.log.Warn("trying again after: " + explain(ctx, err).Error())
+		select {
+		case <-time.After(delays.NextBackOff()):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// explain puts a driver's error in the user's terms, with its remedy.
+func explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
+		return explainSelection(selection)
+	}
+	_, isLogin := errors.AsType[*auth.Error](err)
+	failure, _ := errors.AsType[driver.Error](err)
+	switch {
+	case code(err) == codeAuthenticationFailed || (isLogin && !failure.NetworkError()):
+		return fmt.Errorf("%w (%s); check the user name, the password and authSource. In a connection string, "+
+			"percent-encode any of %% + / ? @ in the password, or use the password setting", ErrLogin, innermost(err))
+	case code(err) == codeUnauthorized:
+		// The rest of the server's message repeats the whole command.
+		reason, _, _ := strings.Cut(failure.Message, " to execute command")
+		return fmt.Errorf("%w (%s); log in as a user with the read role on the database", ErrUnauthorized, reason)
+	case code(err) == codeChangeStreamHistoryLost:
+		return ErrHistoryLost
+	case code(err) == codeCollectionUUIDMismatch:
+		return ErrCollectionChanged
+	case isTransient(err):
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+func explainSelection(selection topology.ServerSelectionError) error {
+	remedy := "check the host and port in the connection string, that the server is up, and that its firewall admits this machine"
+	var states []string
+	for _, server := range selection.Desc.Servers {
+		state := "no answer"
+		if server.LastError != nil {
+			state = innermost(server.LastError)
+		} else if server.Kind != 0 {
+			state = server.Kind.String()
+			remedy = "no member fits the read preference; check replicaSet, and that the set has a primary that this machine can reach"
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](server.LastError); untrusted || strings.HasPrefix(state, "x509:") {
+			remedy = "set tls_ca to the authority that signed the server's certificate, and use a host name that the certificate has"
+		} else if strings.HasSuffix(state, "EOF") || strings.Contains(state, "reset by peer") || strings.Contains(state, "tls:") {
+			remedy = "the server hung up; check whether it needs TLS (tls=true, tls_ca) or a client certificate (tls_certificate_key)"
+		}
+		states = append(states, fmt.Sprintf("%s: %s", server.Addr, state))
+	}
+	return fmt.Errorf("cannot reach MongoDB (%s); %s", strings.Join(states, ", "), remedy)
+}
+
+// innermost returns the message at the root of a chain of errors.
+func innermost(err error) string {
+	for inner := errors.Unwrap(err); inner != nil; inner = errors.Unwrap(inner) {
+		err = inner
+	}
+	return err.Error()
+}

@@ -1,0 +1,105 @@
+package source
+
+import (
+	"errors"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+)
+
+// Event is a change event. Its byte slices point into Raw.
+type Event struct {
+	Raw       bson.Raw
+	Position  LogPosition
+	Operation string
+	// Collection is empty for an event about the whole database. RenamedTo is
+	// set for a rename within the database.
+	Collection, RenamedTo []byte
+
+	// Key is the _id and the shard key. It is nil for an event about no document.
+	Key              bson.Raw
+	ID               bson.RawValue
+	Document, Before bson.Raw
+}
+
+// HasShardKey reports whether the collection is sharded on more than _id.
+func (e *Event) HasShardKey() bool {
+	for name := range raw.Fields(e.Key) {
+		if string(name) != "_id" {
+			return true
+		}
+	}
+	return false
+}
+
+var errShapelessEvent = errors.New("a change event lacks its _id, operationType or clusterTime; change_stream_pipeline must keep them")
+
+func parseEvent(document bson.Raw, database string) (Event, error) {
+	event := Event{Raw: document}
+	for name, value := range raw.Fields(document) {
+		inner, _ := value.DocumentOK()
+		switch string(name) {
+		case "_id":
+			event.Position.Token = string(textField(inner, "_data"))
+		case "operationType":
+			event.Operation, _ = value.StringValueOK()
+		case "clusterTime":
+			event.Position.Time = timestamp(value)
+		case "ns":
+			event.Collection = textField(inner, "coll")
+		case "to":
+			if string(textField(inner, "db")) == database {
+				event.RenamedTo = textField(inner, "coll")
+			}
+		case "documentKey":
+			event.Key, event.ID = inner, raw.Field(inner, "_id")
+		case "fullDocument":
+			event.Document = inner
+		case "fullDocumentBeforeChange":
+			event.Before = inner
+		}
+	}
+	if len(event.Position.Token) < versionEnd || event.Operation == "" || event.Position.Time.IsZero() {
+		return event, errShapelessEvent
+	}
+	return event, nil
+}
+
+func textField(document bson.Raw, name string) []byte {
+	if value := raw.Field(document, name); value.Type == bson.TypeString {
+		return raw.Text(value.Value)
+	}
+	return nil
+}
+
+// fragments puts together an event that the server split for being over 16 MB.
+type fragments struct {
+	joined []byte
+}
+
+func (f *fragments) pending() bool { return f.joined != nil }
+
+// add returns the whole event, with its last fragment's token, or nil if more is to come.
+func (f *fragments) add(document bson.Raw) bson.Raw {
+	split := raw.Document(document, "splitEvent")
+	if split == nil {
+		return document
+	}
+	number := raw.Field(split, "fragment").AsInt64()
+	if number == 1 || f.joined == nil {
+		f.joined = make([]byte, 4)
+	}
+	last := number == raw.Field(split, "of").AsInt64()
+	for name, value := range raw.Fields(document) {
+		if string(name) != "splitEvent" && (last || string(name) != "_id") {
+			f.joined = append(raw.AppendName(f.joined, value.Type, name), value.Value...)
+		}
+	}
+	if !last {
+		return nil
+	}
+	whole := raw.Close(f.joined, 0)
+	f.joined = nil
+	return whole
+}

@@ -1,0 +1,196 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+)
+
+// ErrNoChangeStreams means that the server has none that the tap can use.
+var ErrNoChangeStreams = errors.New("this server has no usable change streams")
+
+// Watch describes a change stream, and remembers what the server refused.
+type Watch struct {
+	Database string
+	// Collection is empty to watch the database. Only then lists the collections
+	// that matter, or is nil to take them all.
+	Collection string
+	Only       []string
+	// Readable is any collection that the user may read.
+	Readable string
+
+	Stages Pipeline
+	// ServerLookup has the server add the document to updates, for Stages to see.
+	ServerLookup          bool
+	PostImages, PreImages bool
+	// Expanded asks for create, createIndexes and the like, if the server has them.
+	Expanded bool
+	// NeedsUpdateDescription forbids dropping that part to make an event fit.
+	NeedsUpdateDescription bool
+	// MayEnable allows modifyChangeStreams on DocumentDB.
+	MayEnable bool
+
+	oversize  oversize
+	enabledAt time.Time
+}
+
+// oversize is the way in which events over 16 MB are read. Each way costs the
+// server something on every event, so none is used until such an event comes.
+type oversize int
+
+const (
+	oversizeUnseen oversize = iota
+	oversizeSplit
+	oversizeTrim
+)
+
+func (w *Watch) target() any {
+	if w.Collection == "" {
+		return 1
+	}
+	return w.Collection
+}
+
+// command starts by time wherever it can. A token is refused by any stream that
+// would not give its event, as happens when the selection changes.
+func (w *Watch) command(from LogPosition) bson.D {
+	options := bson.M{"startAtOperationTime": from.Start()}
+	if from.Opaque() {
+		options = bson.M{"resumeAfter": bson.M{"_data": from.Token}}
+	}
+	// "required" would fail on the collections that are not selected too.
+	if w.PostImages {
+		options["fullDocument"] = "whenAvailable"
+	} else if w.ServerLookup {
+		options["fullDocument"] = "updateLookup"
+	}
+	if w.PreImages {
+		options["fullDocumentBeforeChange"] = "whenAvailable"
+	}
+	if w.Expanded {
+		options["showExpandedEvents"] = true
+	}
+
+	stages := bson.A{bson.M{"$changeStream": options}}
+	if w.Only != nil && w.Collection == "" {
+		// $out and a rename onto a collection name it only in "to".
+		stages = append(stages, bson.M{"$match": bson.M{"$or": bson.A{
+			bson.M{"ns.coll": bson.M{"$in": w.Only}},
+			bson.M{"to.coll": bson.M{"$in": w.Only}},
+			bson.M{"operationType": bson.M{"$in": bson.A{"dropDatabase", "invalidate"}}},
+		}}})
+	}
+	stages = append(stages, w.Stages...)
+	switch w.oversize {
+	case oversizeSplit:
+		stages = append(stages, bson.M{"$changeStreamSplitLargeEvent": bson.M{}})
+	case oversizeTrim:
+		stages = append(stages, bson.M{"$project": bson.M{"updateDescription": 0}})
+	}
+	return bson.D{{Key: "aggregate", Value: w.target()}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}}
+}
+
+var errReopen = errors.New("the change stream is to be opened again")
+
+// adapt answers a change stream's error: with errReopen if another way may work.
+func (c *Client) adapt(ctx context.Context, w *Watch, err error, opening bool) error {
+	refused := opening && isRefusal(err)
+	switch {
+	case code(err) == codeCappedPositionLost && strings.Contains(err.Error(), "modifyChangeStreams"):
+		// DocumentDB has one code for this and for an expired token.
+		return c.enableChangeStreams(ctx, w)
+	case code(err) == codeCappedPositionLost && !c.Server.Causal:
+		return ErrHistoryLost
+	case code(err) == codeObjectTooLarge && w.oversize == oversizeUnseen:
+		w.oversize = oversizeSplit
+	case w.oversize == oversizeSplit && (refused || code(err) == codeObjectTooLarge) && !w.NeedsUpdateDescription:
+		w.oversize = oversizeTrim
+	case code(err) == codeObjectTooLarge || (refused && w.oversize == oversizeSplit):
+		return errors.New("a change event is over 16 MB, and this server cannot split it; " +
+			"take update_description, raw_event and document_before out of event_fields")
+	case refused && w.Expanded:
+		w.Expanded = false
+	case refused && (w.PostImages || w.PreImages):
+		return fmt.Errorf("the server refuses pre- and post-images, which need MongoDB 6.0 (%s); "+
+			"use full_document lookup, without document_before", innermost(err))
+	case refused && w.Stages != nil:
+		return fmt.Errorf("the server refuses the change stream (%s); check change_stream_pipeline", innermost(err))
+	case refused:
+		return fmt.Errorf("%w (%s); use INCREMENTAL or FULL_TABLE", ErrNoChangeStreams, innermost(err))
+	default:
+		return err
+	}
+	return errReopen
+}
+
+func (c *Client) enableChangeStreams(ctx context.Context, w *Watch) error {
+	const takesEffect = 30 * time.Second
+	switch {
+	case !w.MayEnable:
+		return errors.New("change streams are off for this collection; enable them with modifyChangeStreams, " +
+			"or set allow_modify_change_streams to true")
+	case !w.enabledAt.IsZero() && time.Since(w.enabledAt) > takesEffect:
+		return errors.New("change streams are still off after modifyChangeStreams; run again in a few minutes")
+	case !w.enabledAt.IsZero():
+		time.Sleep(time.Second)
+		return errReopen
+	}
+	c.log.Info(fmt.Sprintf("enabling change streams on %s.%s", w.Database, w.Collection))
+	if _, err := c.run(ctx, "admin", bson.D{
+		{Key: "modifyChangeStreams", Value: 1}, {Key: "database", Value: w.Database},
+		{Key: "collection", Value: w.Collection}, {Key: "enable", Value: true},
+	}, readpref.Primary()); err != nil {
+		return fmt.Errorf("enabling change streams, which needs the modifyChangeStreams privilege: %w", err)
+	}
+	w.enabledAt = time.Now()
+	return errReopen
+}
+
+// Probe checks that the stream opens, and that the oplog reaches back to from.
+func (c *Client) Probe(ctx context.Context, w Watch, from LogPosition) error {
+	w.MayEnable, w.Only, w.Stages = false, nil, nil
+	return c.retry(ctx, func(func()) error {
+		for {
+			// The server checks the oplog only once it reads, and then reads until
+			// it finds an event. If the time runs out, the check has passed.
+			command := w.command(from)
+			command[len(command)-1].Value = bson.M{"batchSize": 1}
+			opened, err := c.open(ctx, w.Database, append(command, bson.E{Key: "maxTimeMS", Value: 500}))
+			if err == nil {
+				opened.batches.SetMaxAwaitTime(50 * time.Millisecond)
+				if first, _ := opened.next(ctx); len(first) == 0 && c.Server.Sharded {
+					_, err = opened.next(ctx)
+				}
+				opened.close()
+			}
+			if err == nil || code(err) == codeMaxTimeExpired || code(err) == codeObjectTooLarge {
+				return nil
+			}
+			if err = c.adapt(ctx, &w, err, true); !errors.Is(err, errReopen) {
+				return err
+			}
+		}
+	})
+}
+
+// OldestEvent finds the start of the oplog by bisection, which needs no right
+// to read the oplog. It is zero if the oplog has never been cut.
+func (c *Client) OldestEvent(ctx context.Context, w Watch, now time.Time) (time.Time, error) {
+	lost, kept := int64(2), now.Unix()
+	for probe := lost; lost < kept-1; probe = (lost + kept) / 2 {
+		switch err := c.Probe(ctx, w, Before(time.Unix(probe, 0))); {
+		case errors.Is(err, ErrHistoryLost):
+			lost = probe
+		case err != nil || probe == lost:
+			return time.Time{}, err
+		default:
+			kept = probe
+		}
+	}
+	return time.Unix(kept, 0), nil
+}

@@ -1,0 +1,210 @@
+package tap
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/source"
+)
+
+// stream is a selected collection, with all that the catalog and the settings decide for it.
+type stream struct {
+	settings *Settings
+	log      *slog.Logger
+
+	id, name   string
+	collection source.Collection
+	rule       collectionRule
+
+	method  Method
+	keyPath []string // the user's replication key; nil for _id
+	keys    []string
+	audit   bool // the target keeps a row for each event
+	sweeps  bool
+
+	format  *record.Format
+	shape   string
+	outputs []*streammap.Output
+
+	bookmark *Bookmark
+}
+
+func (t *Tap) newStream(entry *singer.Entry, collection source.Collection) (*stream, error) {
+	s := &stream{
+		settings: t.settings, log: t.log.With(singer.StreamKey, entry.ID),
+		id: entry.ID, collection: collection, rule: t.settings.ruleFor(collection),
+	}
+	requested, err := s.chooseMethod(entry)
+	if err == nil {
+		err = s.chooseFormat(entry)
+	}
+	if err != nil {
+		return nil, InputError{fmt.Errorf("stream %s: %w", s.id, err)}
+	}
+
+	// A sweep removes every row that the snapshot did not write.
+	partial := s.audit || (s.method == Incremental && !s.settings.StartDate.IsZero())
+	s.sweeps = requested == FullTable || (requested == LogBased && s.method != Incremental && s.settings.takes("delete"))
+	if s.settings.Sweep != nil {
+		s.sweeps = *s.settings.Sweep
+	}
+	s.sweeps = s.sweeps && !partial
+	return s, nil
+}
+
+// chooseMethod returns the user's method, which a view may not allow.
+func (s *stream) chooseMethod(entry *singer.Entry) (requested Method, err error) {
+	requested = s.settings.Method
+	if chosen := entry.Method(); chosen != "" {
+		methods := []Method{Incremental, LogBased, FullTable}
+		i := slices.IndexFunc(methods, func(m Method) bool { return singer.SameWord(chosen, string(m)) })
+		if i < 0 {
+			return "", fmt.Errorf("the catalog's replication method %q is not INCREMENTAL, LOG_BASED or FULL_TABLE", chosen)
+		}
+		requested = methods[i]
+	}
+	keys := slices.DeleteFunc([]string{entry.ReplicationKey, entry.Root().ReplicationKey, s.rule.ReplicationKey}, func(key string) bool {
+		return slices.Contains([]string{"", "_id", "replication_key", "object_id"}, strings.TrimSpace(key))
+	})
+
+	s.method = requested
+	if s.collection.Computed() && requested != FullTable {
+		if s.method = Incremental; len(keys) == 0 {
+			s.method = FullTable
+			s.log.Info("reading it whole on each run: a view or time series has no change stream and no unique _id. " +
+				"A replication_key in the collections setting makes it incremental")
+		}
+	}
+	if s.method == Incremental && len(keys) > 0 {
+		s.rule.ReplicationKey = strings.TrimSpace(keys[0])
+		s.keyPath = strings.Split(s.rule.ReplicationKey, ".")
+		err = checkPath(s.rule.ReplicationKey)
+	}
+	return requested, err
+}
+
+func (s *stream) chooseFormat(entry *singer.Entry) error {
+	settings, declared := s.settings, entry.Schema.Properties()
+	fields := slices.DeleteFunc(slices.Clone(declared), func(field singer.Member) bool {
+		return record.IsEnvelope(field.Name) || settings.wantsField(field.Name)
+	})
+	if settings.flat() && len(fields) == 0 && !settings.InferSchema {
+		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
+	}
+	columns := settings.columns(fields, s.method == LogBased)
+	for _, name := range []string{"document", "namespace", "cluster_time"} {
+		if own := declared.Get(name); own != nil && columns.Get(name) != nil {
+			columns.Set(name, own)
+		}
+	}
+	if err := s.chooseKeys(entry, columns); err != nil {
+		return err
+	}
+
+	s.format = &record.Format{
+		Database: s.collection.Database, Collection: s.collection.Name, Values: settings.values(),
+		Flat: settings.flat(), KeepUndeclared: settings.InferSchema,
+	}
+	if s.method == LogBased {
+		s.format.EventFields = settings.EventFields
+	}
+	include, exclude := splitPaths(s.rule.Include), splitPaths(s.rule.Exclude)
+	for _, path := range entry.Deselected() {
+		switch {
+		case slices.Contains(automaticColumns, path[0]) || slices.Contains(s.keys, path[0]):
+			continue
+		case path[0] == record.OverflowColumn: // it stays for the selected values that do not fit
+			s.format.KeepUndeclared = false
+			continue
+		case settings.flat() && fields.Get(path[0]) != nil:
+			exclude = append(exclude, path)
+		case !settings.flat() && path[0] == "document" && len(path) == 1:
+			include = [][]string{}
+		case !settings.flat() && path[0] == "document":
+			exclude = append(exclude, path[1:])
+		}
+		columns = singer.WithoutPath(columns, path)
+	}
+	s.format.Columns = columns
+	s.format.Mask = record.NewMask(include, exclude, splitPaths(s.rule.Hash), settings.HashKey)
+	if s.keyPath != nil && s.format.Mask.Hides(s.rule.ReplicationKey) {
+		return fmt.Errorf("the replication key %s is excluded, deselected or hashed, but the state would hold its values; "+
+			"keep the field, or choose another key", s.rule.ReplicationKey)
+	}
+	s.shape = s.digestShape(include, exclude, fields)
+	return nil
+}
+
+func (s *stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
+	s.keys = slices.Clone(entry.Keys())
+	if s.keys == nil {
+		s.keys = []string{"object_id"}
+	}
+	for i, key := range s.keys {
+		if key == "_id" && columns.Get(key) == nil {
+			s.keys[i] = "object_id"
+		} else if columns.Get(key) == nil {
+			return fmt.Errorf("the key property %q is not one of its columns", key)
+		}
+	}
+	if s.method != LogBased {
+		return nil
+	}
+
+	if s.settings.LogBasedKey == "replication_key" && slices.Equal(s.keys, []string{"object_id"}) {
+		s.keys = []string{"replication_key"}
+	}
+	s.audit = len(s.keys) == 0 || slices.Contains(s.keys, "replication_key")
+	if i := slices.IndexFunc(s.keys, func(key string) bool {
+		return !slices.Contains([]string{"object_id", "replication_key", "_id", "namespace"}, key)
+	}); i >= 0 {
+		return fmt.Errorf("the key property %q would be null in deletes or snapshots; key LOG_BASED on object_id or replication_key", s.keys[i])
+	}
+	if s.settings.FullDocument == "none" && !s.audit {
+		return errors.New("full_document: none would empty the row of every updated document; it needs log_based_key: replication_key")
+	}
+	return nil
+}
+
+// digestShape covers each setting that makes the rows already loaded wrong when
+// it changes. It is empty under the defaults, and is part of the state format.
+func (s *stream) digestShape(include, exclude [][]string, fields singer.Object) string {
+	var parts []string
+	add := func(applies bool, name string, value any) {
+		if applies {
+			parts = append(parts, fmt.Sprintf("%s=%q", name, value))
+		}
+	}
+	sorted := func(paths [][]string) [][]string { return slices.SortedFunc(slices.Values(paths), slices.Compare) }
+	filter, _ := bson.Marshal(raw.And(s.rule.filter)) // it came from BSON
+	add(len(s.rule.filter) > 0, "filter", filter)
+	add(include != nil, "include", sorted(include))
+	add(exclude != nil, "exclude", sorted(exclude))
+	add(s.rule.Hash != nil, "hash", sorted(splitPaths(s.rule.Hash)))
+	add(s.rule.Hash != nil, "hash_key", s.settings.HashKey)
+	add(s.keyPath != nil, "key", s.keyPath)
+	// An inferred field needs no backfill: until it had a column, it was in the overflow.
+	add(s.settings.InferSchema, "layout", "inferred")
+	add(s.settings.flat() && !s.settings.InferSchema, "layout", slices.Sorted(slices.Values(fields.Names())))
+	add(s.settings.JSONMode != "plain", "json", s.settings.JSONMode)
+	add(s.settings.Dates == record.DatesMilliseconds, "dates", s.settings.Dates)
+	if parts == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\n"))))
+}
+
+// takesEventsAboutNoDocument reports whether the key allows a row without an object_id.
+func (s *stream) takesEventsAboutNoDocument() bool {
+	return s.audit && !slices.Contains(s.keys, "object_id") && !slices.Contains(s.keys, "_id")
+}
