@@ -34,6 +34,7 @@ type Bookmark struct {
 	Database   string `json:"database"`
 	Collection string `json:"collection"`
 	UUID       string `json:"uuid"`
+	Gone       bool   `json:"gone"`
 	Shape      string `json:"shape"`
 	Audit      bool   `json:"audit"`
 
@@ -85,7 +86,7 @@ func (b *Bookmark) restart(phase Phase) {
 // in the target, even one from a run whose state was lost.
 func (b *Bookmark) begin(collection source.Collection) {
 	b.Version = max(b.Version+1, time.Now().UnixMilli())
-	b.UUID = collection.UUID
+	b.UUID, b.Gone = collection.UUID, !collection.Exists()
 	if b.Snapshot == firstDue {
 		b.Snapshot = firstRunning
 	} else {

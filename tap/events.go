@@ -108,7 +108,10 @@ func (f *feed) emitEvents(ctx context.Context, events []*source.Event) error {
 			err = out.add(&row)
 		}
 		if err == nil && (out.full() || i == len(events)-1) {
-			err = out.flush(ctx, func(b *Bookmark) { b.advance(event.Position) })
+			err = out.flush(ctx, func(b *Bookmark) {
+				b.advance(event.Position)
+				b.Gone = b.Gone && event.Key == nil
+			})
 		}
 		if err != nil {
 			return fmt.Errorf("%s event of %s: %w", event.Operation, event.Position.Wall().Format(time.RFC3339), err)

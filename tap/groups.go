@@ -37,7 +37,7 @@ func (r *run) groupChangeStreams(ctx context.Context, p *plan) (groups []*group)
 			f.finish(ctx, err)
 			continue
 		}
-		if !f.collection.Exists() && f.bookmark.Snapshot == complete && f.bookmark.UUID != "" {
+		if !f.collection.Exists() && f.bookmark.Snapshot == complete && !f.bookmark.Gone {
 			f.warnMissing()
 		}
 		databases[f.collection.Database] = append(databases[f.collection.Database], f)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -21,12 +22,30 @@ func (s *stream) follows(class raw.Class) bool {
 	return isOrdered(class) && (class != raw.String || s.collection.Uncollated)
 }
 
-// keyFloor is the lowest key that a query's $gte can stand on, which NaN is not.
+// keyFloor is the lowest key that a query's $gte can stand on. NaN matches no
+// comparison, and a time series overflows on the lowest date.
 func keyFloor(class raw.Class) raw.Key {
-	if class == raw.Number {
+	switch class {
+	case raw.Number:
 		return raw.KeyFor(math.Inf(-1))
+	case raw.Date:
+		return raw.KeyFor(time.Time{})
 	}
 	return class.Floor()
+}
+
+var keyFloors = func() map[raw.Class]bson.RawValue {
+	floors := map[raw.Class]bson.RawValue{}
+	for _, class := range keyClasses {
+		floors[class] = keyFloor(class).Value()
+	}
+	return floors
+}()
+
+// hasPosition reports whether a replication key belongs to its class's position, not to raw.Other.
+func (s *stream) hasPosition(key bson.RawValue) bool {
+	class := raw.ClassOf(key.Type)
+	return s.follows(class) && raw.Compare(key, keyFloors[class]) >= 0
 }
 
 // keyFilter matches the documents of a class whose replication key is in a range.

@@ -102,7 +102,7 @@ func (t *Tap) vanished(collections []source.Collection, bookmarks map[string]jso
 			continue // a selected stream's bookmark is checked in full later
 		}
 		collection := source.Collection{Database: b.Database, Name: b.Collection}
-		if _, exists := present[collection.String()]; !exists && b.Method == LogBased && (b.UUID != "" || b.Snapshot != complete) &&
+		if _, exists := present[collection.String()]; !exists && b.Method == LogBased && (!b.Gone || b.Snapshot != complete) &&
 			t.settings.reads(b.Database) && t.settings.admits(b.Collection) {
 			entries = append(entries, t.settings.entry(id, collection, nil))
 		}

@@ -59,10 +59,25 @@ type stretch struct {
 	class      raw.Class
 	from, last bson.RawValue
 	whole      bool
+	// The keys up to counted, or all of them, are in the position's tally already.
+	counted    bson.RawValue
+	allCounted bool
 	Tally
 }
 
-func (f *feed) newTallies() *tallies { return f.talliesFor(f.bookmark.Positions) }
+// newTallies counts what a scan emits. A document whose key is an array may be
+// read for one position, and must not count twice in another.
+func (f *feed) newTallies() *tallies {
+	t := f.talliesFor(f.bookmark.Positions)
+	for i := range t.stretches {
+		if unread := f.bookmark.Positions[i].Unread; unread != nil {
+			t.stretches[i].counted = unread.After.Value()
+		} else {
+			t.stretches[i].allCounted = f.keyPath != nil
+		}
+	}
+	return t
+}
 
 func (s *stream) talliesFor(positions []Position) *tallies {
 	t := &tallies{stream: s, stretches: make([]stretch, len(positions))}
@@ -75,7 +90,7 @@ func (s *stream) talliesFor(positions []Position) *tallies {
 
 func (t *tallies) add(document bson.Raw) {
 	for i := range t.stretches {
-		if s := &t.stretches[i]; t.holds(s, document) {
+		if s := &t.stretches[i]; !s.allCounted && t.holds(s, document) {
 			s.add(t.fingerprint(document))
 		}
 	}
@@ -83,14 +98,15 @@ func (t *tallies) add(document bson.Raw) {
 
 func (t *tallies) holds(s *stretch, document bson.Raw) bool {
 	inside := func(key bson.RawValue) bool {
-		return raw.ClassOf(key.Type) == s.class && (s.whole || (raw.Compare(key, s.from) >= 0 && raw.Compare(key, s.last) <= 0))
+		return raw.ClassOf(key.Type) == s.class &&
+			(s.whole || (raw.Compare(key, s.from) >= 0 && raw.Compare(key, s.last) <= 0 && raw.Compare(key, s.counted) > 0))
 	}
 	if t.keyPath == nil {
 		return inside(raw.Field(document, "_id"))
 	}
 	found, ordered := false, false
 	raw.Along(document, t.keyPath, func(key bson.RawValue, _ bool) {
-		if t.follows(raw.ClassOf(key.Type)) && !raw.IsNaN(key) {
+		if t.hasPosition(key) {
 			found, ordered = found || inside(key), true
 		}
 	})

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -37,9 +38,7 @@ func (s *stream) resume(saved *Bookmark) error {
 
 	b.Format, b.Stream, b.Shape, b.Audit = stateFormat, s.name, s.shape, s.audit
 	b.Database, b.Collection = s.collection.Database, s.collection.Name
-	if s.collection.UUID != "" {
-		b.UUID = s.collection.UUID
-	}
+	b.UUID, b.Gone = cmp.Or(s.collection.UUID, b.UUID), b.Gone && !s.collection.Exists()
 	s.bookmark = b
 	return nil
 }

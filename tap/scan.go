@@ -67,7 +67,7 @@ func (f *feed) scan(ctx context.Context, reader source.Reader, paused func() boo
 		return f.scanRows(ctx, reader)
 	}
 	if !f.split {
-		if err := f.startAndSplit(ctx, reader); err != nil {
+		if err := f.startAndSplit(ctx, reader, paused); err != nil {
 			return err
 		}
 		f.split = true
@@ -92,7 +92,7 @@ func (f *feed) scan(ctx context.Context, reader source.Reader, paused func() boo
 
 // startAndSplit reads one batch of each range, which finishes a small
 // collection in one round trip, and splits what is left.
-func (f *feed) startAndSplit(ctx context.Context, reader source.Reader) error {
+func (f *feed) startAndSplit(ctx context.Context, reader source.Reader, paused func() bool) error {
 	ranges := slices.Clone(f.bookmark.Ranges)
 	parts := max(1, rangesPerCursor*f.settings.Parallelism/max(1, len(ranges)))
 	// Each part of a query by replication key would repeat its search.
@@ -100,7 +100,7 @@ func (f *feed) startAndSplit(ctx context.Context, reader source.Reader) error {
 		parts = 1
 	}
 	for _, ids := range ranges {
-		documentBytes, err := f.readRange(ctx, reader, ids, never, true)
+		documentBytes, err := f.readRange(ctx, reader, ids, paused, true)
 		if err != nil {
 			return err
 		}
@@ -119,8 +119,8 @@ func (f *feed) startAndSplit(ctx context.Context, reader source.Reader) error {
 	return nil
 }
 
-// readRange reads one range, checkpointing each chunk. It returns the mean size
-// of the last batch's documents.
+// readRange reads one range, checkpointing each chunk. It returns the size of
+// a document, as a guide to the rest.
 func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Range, paused func() bool, oneBatch bool) (documentBytes int, err error) {
 	out, tally := f.newEmitter(f.scansToFiles()), f.newTallies()
 	defer out.discard()
@@ -141,14 +141,16 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 	}
 
 	err = reader.Scan(ctx, *ids, func(documents []bson.Raw, more bool) error {
-		size := 0
+		if len(documents) > 0 {
+			documentBytes = len(documents[len(documents)/2])
+		}
 		for _, document := range documents {
 			row := record.ScannedRow(document, f.bookmark.SnapshotTime)
 			if err := out.add(&row); err != nil {
 				return err
 			}
 			tally.add(document)
-			if last, size = row.ID, size+len(document); out.full() {
+			if last = row.ID; out.full() {
 				if err := checkpoint(ctx, false); err != nil {
 					return err
 				}
@@ -157,7 +159,6 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 				}
 			}
 		}
-		documentBytes = size / max(1, len(documents))
 		stop := more && (oneBatch || paused())
 		if !more || stop || !out.toFiles {
 			if err := checkpoint(ctx, !more); err != nil {

@@ -141,6 +141,9 @@ func explain(ctx context.Context, err error) error {
 
 func explainSelection(selection topology.ServerSelectionError) error {
 	remedy := "check the host and port in the connection string, that the server is up, and that its firewall admits this machine"
+	if len(selection.Desc.Servers) == 0 {
+		return errors.New("cannot reach MongoDB: no host is a member of the set that replicaSet names; check that option")
+	}
 	var states []string
 	for _, server := range selection.Desc.Servers {
 		state := "no answer"

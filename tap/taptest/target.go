@@ -1,0 +1,147 @@
+package taptest
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+// Target is a model of target-postgres: it upserts by key, keeps deletes as
+// marked rows, and sweeps on ACTIVATE_VERSION.
+type Target struct {
+	Tables map[string]map[string]*Row
+}
+
+// Row is a row of a model table.
+type Row struct {
+	Record  Object
+	Version int64
+	Deleted bool
+}
+
+// Load applies a run's messages, and fails the test on what a real target refuses.
+func (m *Target) Load(t testing.TB, out *Output) {
+	t.Helper()
+	if m.Tables == nil {
+		m.Tables = map[string]map[string]*Row{}
+	}
+	keys := map[string][]string{}
+	for _, message := range out.Messages {
+		key, hasSchema := keys[message.Stream]
+		if hasSchema == (message.Type == "SCHEMA") && message.Type != "STATE" {
+			t.Fatalf("%s of %s: a stream needs exactly one SCHEMA, before all else", message.Type, message.Stream)
+		}
+		table := m.Tables[message.Stream]
+		switch message.Type {
+		case "SCHEMA":
+			if keys[message.Stream] = message.Keys; table == nil {
+				m.Tables[message.Stream] = map[string]*Row{}
+			}
+		case "RECORD":
+			upsert(t, table, key, message.Record, message.Version)
+		case "BATCH":
+			for _, record := range ReadJSONL(t, message) {
+				number, _ := record["_sdc_table_version"].(json.Number)
+				version, _ := number.Int64()
+				upsert(t, table, key, record, version)
+			}
+		case "ACTIVATE_VERSION":
+			for _, row := range table {
+				row.Deleted = row.Deleted || row.Version < message.Version
+			}
+		}
+	}
+}
+
+func upsert(t testing.TB, table map[string]*Row, keys []string, record Object, version int64) {
+	t.Helper()
+	var id []string
+	for _, key := range keys {
+		if record[key] == nil {
+			t.Fatalf("the key %s is null in %v", key, record)
+		}
+		id = append(id, fmt.Sprint(record[key]))
+	}
+	if len(keys) == 0 {
+		id = []string{fmt.Sprint(len(table))}
+	}
+	table[strings.Join(id, "\x00")] = &Row{record, version, record["_sdc_deleted_at"] != nil}
+}
+
+// ReadJSONL returns the rows of a BATCH message's local file.
+func ReadJSONL(t testing.TB, message Message) (records []Object) {
+	t.Helper()
+	text, err := os.ReadFile(strings.TrimPrefix(message.Manifest[0], "file://"))
+	Check(t, err)
+	if message.Encoding.Compression == "gzip" {
+		unzipped, err := gzip.NewReader(bytes.NewReader(text))
+		Check(t, err)
+		text, err = io.ReadAll(unzipped)
+		Check(t, err)
+	}
+	for line := range bytes.Lines(text) {
+		var record Object
+		Check(t, decode(line, &record))
+		records = append(records, record)
+	}
+	if len(records) == 0 {
+		t.Fatalf("%s is empty", message.Manifest[0])
+	}
+	return records
+}
+
+// Live returns the documents of a table's live rows, as sorted Fingerprints.
+func (m *Target) Live(stream string) []string {
+	documents := []string{}
+	for _, row := range m.Tables[stream] {
+		if !row.Deleted {
+			documents = append(documents, Fingerprint(row.Record["document"]))
+		}
+	}
+	slices.Sort(documents)
+	return documents
+}
+
+// Documents returns the matching documents of a collection, as sorted Fingerprints.
+func (d *Database) Documents(collection string, filter any) []string {
+	d.t.Helper()
+	found, err := d.Collection(collection).Find(context.Background(), Doc(filter))
+	Check(d.t, err)
+	var all []bson.D
+	Check(d.t, found.All(context.Background(), &all))
+	documents := []string{}
+	for _, document := range all {
+		documents = append(documents, Fingerprint(Reference(document)))
+	}
+	slices.Sort(documents)
+	return documents
+}
+
+// Differences compares a collection with the live rows of its table.
+func (m *Target) Differences(db *Database, collection string) string {
+	want, got := db.Documents(collection, `{}`), m.Live(collection)
+	if slices.Equal(want, got) {
+		return ""
+	}
+	return fmt.Sprintf("%s has %d documents, its table %d (-source +target):\n%.3000s", collection, len(want), len(got), cmp.Diff(want, got))
+}
+
+// Mirrors fails the test unless each collection equals the live rows of its table.
+func (m *Target) Mirrors(t testing.TB, db *Database, collections ...string) {
+	t.Helper()
+	for _, collection := range collections {
+		if differences := m.Differences(db, collection); differences != "" {
+			t.Fatal(differences)
+		}
+	}
+}
