@@ -1,0 +1,66 @@
+# Each target installs what it needs under .tools, unless it is on PATH.
+TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap pyarrow
+GO_TEST := go test -count=1 -parallel 4
+VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
+KILLS := 510
+FUZZTIME := 30s
+
+.PHONY: build demo tools test test-versions soak fuzz bench lint generate dist
+
+build:
+	CGO_ENABLED=0 go build -buildvcs=auto -o bin/tap-mongodb ./cmd/tap-mongodb
+
+demo: build
+	@scripts/provide mongod
+	@go run ./cmd/demo bin/tap-mongodb
+
+tools:
+	@scripts/provide $(TEST_TOOLS)
+
+test: tools
+	$(GO_TEST) -timeout 14m ./...
+
+test-versions: tools
+	@set -e; for version in $(VERSIONS); do \
+	  scripts/provide mongodb=$$version; \
+	  echo "MongoDB $$version"; \
+	  export MONGODB_BIN=$(CURDIR)/.tools/mongodb-$$version/bin; \
+	  $(GO_TEST) ./tap; \
+	  $(GO_TEST) ./cmd/tap-mongodb -run TestSoak; \
+	done
+
+soak:
+	@scripts/provide mongod
+	$(GO_TEST) -timeout 2h -v ./cmd/tap-mongodb -run TestSoak -kills $(KILLS)
+
+fuzz:
+	@set -e; for target in tap/record:FuzzEncoder tap:FuzzBookmark tap/source:FuzzToken singer:FuzzState singer:FuzzCatalog; do \
+	  go test ./$${target%:*} -run '^$$' -fuzz $${target#*:} -fuzztime $(FUZZTIME); \
+	done
+
+# For example: make bench BENCH='-only backlog'
+bench: build
+	@scripts/provide mongod mongo-tools postgres meltano target-postgres python-tap
+	@go run ./cmd/bench $(BENCH)
+
+lint:
+	@scripts/provide golangci-lint ruff mypy actionlint goreleaser
+	@unformatted=$$(gofmt -l cmd tap singer schemas); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	go vet ./...
+	.tools/bin/golangci-lint run
+	.tools/bin/ruff check
+	.tools/bin/ruff format --check
+	.tools/bin/mypy
+	.tools/bin/actionlint
+	.tools/bin/goreleaser check
+
+# Rewrites the golden files, and all that is made from schemas/settings.json.
+generate:
+	@scripts/provide mongod
+	UPDATE=1 $(GO_TEST) ./tap ./schemas -run 'KeepTheirForm|Generated'
+
+# Wheels and archives for every platform, in dist/.
+dist:
+	@scripts/provide uv goreleaser
+	.tools/bin/goreleaser release --snapshot --clean
+	scripts/wheels

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+)
+
+// changes times a backlog of 60% inserts, 25% updates, 5% replaces and 10% deletes.
+func (b *bench) changes() {
+	t := b.table("A backlog of 150,000 mixed events", "Link", "This tap", "Python tap", "Drain", "Python ÷ this")
+	if !t.wants("") {
+		return
+	}
+	data := dataset{"backlog", 1, 1, oldObjectID, order}
+	backlog := b.load(data)
+	token, state := b.tokenState(data.database)
+	backlog.method, backlog.state, backlog.lines = "LOG_BASED", state, b.scaled(150_000)
+
+	r, live := rand.New(rand.NewPCG(3, 4)), []any{}
+	var writes []mongo.WriteModel
+	for n := 1; n <= backlog.lines; n++ {
+		kind, at := r.IntN(100), r.IntN(len(live)+1)-1
+		switch {
+		case kind < 60 || at < 0:
+			document := data.document(r, n)
+			live, writes = append(live, document[0].Value), append(writes, mongo.NewInsertOneModel().SetDocument(document))
+		case kind < 85:
+			writes = append(writes, mongo.NewUpdateOneModel().SetFilter(doc("_id", live[at])).SetUpdate(doc("$set", doc("status", fmt.Sprint(n), "updated_at", date(r)))))
+		case kind < 90:
+			writes = append(writes, mongo.NewReplaceOneModel().SetFilter(doc("_id", live[at])).SetReplacement(order(r)))
+		default:
+			writes = append(writes, mongo.NewDeleteOneModel().SetFilter(doc("_id", live[at])))
+			live[at], live = live[len(live)-1], live[:len(live)-1]
+		}
+		if len(writes) == 1000 || n == backlog.lines {
+			must(b.client.Database(data.database).Collection("c0").BulkWrite(ctx, writes))
+			writes = nil
+		}
+	}
+	b.settle()
+	for _, roundTrip := range []time.Duration{0, farAway} {
+		j, closeLink := b.over(roundTrip, backlog)
+		ours, theirs := b.time(b.ours(j)), b.time(b.python(j))
+		t.row(roundTrip, ours, theirs, b.time(b.drain(j, token, fmt.Sprint(j.lines))), ratio(theirs, ours))
+		closeLink()
+	}
+}
+
+// follow times from just before each write is sent until its record is read from the pipe.
+func (b *bench) follow() {
+	t := b.table("Follow, at 1,000 changes a second", "Changes", "Median", "99th percentile")
+	if !t.wants("") {
+		return
+	}
+	j := b.load(dataset{"follow", 1, 1, integerID, order})
+	j.method, j.settings = "LOG_BASED", object{"follow": true, "initial_snapshot": false}
+	command := b.ours(j).command
+	cmd := exec.Command(command[0], command[1:]...)
+	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
+	check(cmd.Start())
+	for lines.Scan() && gjson.GetBytes(lines.Bytes(), "type").Str != "STATE" {
+		continue
+	}
+
+	count := b.scaled(20_000)
+	go func() {
+		collection, r, start := b.client.Database(j.database).Collection("c0"), rand.New(rand.NewPCG(5, 6)), time.Now()
+		for n := 1; n <= count; n++ {
+			time.Sleep(time.Until(start.Add(time.Duration(n) * time.Millisecond)))
+			if sent := doc("sent", time.Now().UnixNano()); n%2 == 1 {
+				must(collection.InsertOne(ctx, slices.Concat(doc("_id", n), order(r), sent)))
+			} else {
+				must(collection.UpdateByID(ctx, n-1, bson.M{"$set": sent}))
+			}
+		}
+	}()
+	var delays []time.Duration
+	for len(delays) < count && lines.Scan() {
+		if sent := gjson.GetBytes(lines.Bytes(), "record.document.sent"); sent.Exists() {
+			delays = append(delays, time.Since(time.Unix(0, sent.Int())).Round(100*time.Microsecond))
+		}
+	}
+	check(cmd.Process.Signal(syscall.SIGTERM))
+	check(cmd.Wait())
+	slices.Sort(delays)
+	t.row(count, delays[count/2], delays[count*99/100])
+}
