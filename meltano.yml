@@ -1,4 +1,3 @@
-version: 1
 default_environment: dev
 send_anonymous_usage_stats: false
 environments:

@@ -36,7 +36,7 @@ func LoadConfig(sources []string, envPrefix string, schema Schema) (json.RawMess
 		if err != nil {
 			return nil, fmt.Errorf("config %s: %w", path, err)
 		}
-		merge(path, settings)
+		merge(path, restoreNulls(settings, schema))
 	}
 	if slices.Contains(sources, envSource) {
 		settings, err := readEnvironment(envPrefix, schema)

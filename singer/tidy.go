@@ -29,6 +29,7 @@ func tidy(path string, value json.RawMessage, schema Schema) (json.RawMessage, e
 	}
 
 	switch {
+	case schema.Allows("object") && schema.Allows("string"):
 	case schema.Allows("object"):
 		return tidyObject(path, parsed, schema)
 	case schema.Allows("array"):

@@ -26,9 +26,9 @@ type checker struct {
 	oldest   *time.Time // the start of the oplog, once it is known
 }
 
-// Check reports whether a sync could run, with a remedy for each failure. It
-// reads no documents and changes nothing. catalog and state may be nil.
-func Check(ctx context.Context, settings *Settings, catalog *singer.Catalog, state *singer.State, out io.Writer, log *singer.Log) error {
+// Diagnose is --check. It reports whether a sync could run, with a remedy for
+// each failure, and changes nothing. catalog and state may be nil.
+func Diagnose(ctx context.Context, settings *Settings, catalog *singer.Catalog, state *singer.State, out io.Writer, log *singer.Log) error {
 	c := &checker{out: out, redact: log.Redact}
 	var err error
 	switch c.Tap, err = Connect(ctx, settings, slog.New(log)); {

@@ -82,7 +82,7 @@ func (w *hookedWriter) Write(lines []byte) (int, error) {
 }
 
 func (p *pipeline) connect(ctx context.Context, log *slog.Logger) (*tap.Tap, error) {
-	settings, err := tap.LoadSettings([]string{File(p.t, "config.json", p.config)})
+	settings, err := tap.LoadSettings([]string{TempFile(p.t, "config.json", p.config)})
 	if err != nil {
 		return nil, err
 	}

@@ -139,7 +139,7 @@ func (p *pipeline) behindDocumentDB(version string, elastic bool) {
 }
 
 func (p *pipeline) check() (string, error) {
-	settings, err := tap.LoadSettings([]string{File(p.t, "config.json", p.config)})
+	settings, err := tap.LoadSettings([]string{TempFile(p.t, "config.json", p.config)})
 	Check(p.t, err)
 	var state *singer.State
 	if p.state != nil {
@@ -148,6 +148,6 @@ func (p *pipeline) check() (string, error) {
 	}
 	var report bytes.Buffer
 	log := singer.NewLog(&report, tap.Name, tap.EnvPrefix)
-	err = tap.Check(p.t.Context(), settings, p.catalog, state, &report, log)
+	err = tap.Diagnose(p.t.Context(), settings, p.catalog, state, &report, log)
 	return report.String(), err
 }

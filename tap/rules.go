@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
@@ -44,7 +45,7 @@ func (r *collectionRule) parse(text []byte, hasHashKey bool) error {
 		return err
 	}
 	if r.FilterText != nil {
-		if err := bson.UnmarshalExtJSON(r.FilterText, false, &r.filter); err != nil {
+		if err := r.parseFilter(gjson.ParseBytes(r.FilterText)); err != nil {
 			return fmt.Errorf("filter is not Extended JSON: %w", err)
 		}
 	}
@@ -62,6 +63,42 @@ func (r *collectionRule) parse(text []byte, hasHashKey bool) error {
 		}
 	}
 	return nil
+}
+
+func (r *collectionRule) parseFilter(filter gjson.Result) error {
+	text := []byte(filter.String())
+	// The driver would ignore what follows the first object.
+	err := singer.DecodeJSON(text, new(singer.Object))
+	if err == nil {
+		err = bson.UnmarshalExtJSON(text, false, &r.filter)
+	}
+	if filter.IsObject() && singer.UnderMeltano() {
+		r.filter = rejoinPaths("", r.filter)
+	}
+	return err
+}
+
+// rejoinPaths undoes Meltano's change of {"a.b": 1} into {"a": {"b": 1}}, which
+// as a query would demand the whole subdocument. $eq still asks for that.
+func rejoinPaths(prefix string, query bson.D) (joined bson.D) {
+	var operators bson.D
+	for _, field := range query {
+		inner, nests := field.Value.(bson.D)
+		switch isOperator := strings.HasPrefix(field.Key, "$"); {
+		case nests && (field.Key == "$elemMatch" || field.Key == "$not"):
+			operators = append(operators, bson.E{Key: field.Key, Value: rejoinPaths("", inner)})
+		case isOperator:
+			operators = append(operators, field)
+		case nests && len(inner) > 0:
+			joined = append(joined, rejoinPaths(prefix+field.Key+".", inner)...)
+		default:
+			joined = append(joined, bson.E{Key: prefix + field.Key, Value: field.Value})
+		}
+	}
+	if prefix != "" && operators != nil {
+		operators = bson.D{{Key: strings.TrimSuffix(prefix, "."), Value: operators}}
+	}
+	return append(joined, operators...)
 }
 
 // checkPath refuses the notations that would silently match no field.

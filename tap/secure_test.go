@@ -35,7 +35,7 @@ func secure(t *testing.T, config string) *pipeline {
 func TestWaysToLogIn(t *testing.T) {
 	t.Parallel()
 	p, server := secure(t, logBased), Secure(t)
-	address, caFile := server.Nodes[0].Address, File(t, "ca.pem", server.CA)
+	address, caFile := server.Nodes[0].Address, TempFile(t, "ca.pem", server.CA)
 	host, port, _ := net.SplitHostPort(address)
 	escaped := url.UserPassword(p.Name(), awkwardPassword).String()
 	Check(t, p.Client().Database("$external").RunCommand(t.Context(),

@@ -12,6 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 )
 
 // changes times a backlog of 60% inserts, 25% updates, 5% replaces and 10% deletes.
@@ -55,7 +57,9 @@ func (b *bench) changes() {
 	}
 }
 
-// follow times from just before each write is sent until its record is read from the pipe.
+// follow times from just before each write is sent until its record is read from
+// the pipe, so the commit itself is included. The writes wait for a majority, as
+// they do by default: a change stream shows nothing sooner.
 func (b *bench) follow() {
 	t := b.table("Follow, at 1,000 changes a second", "Changes", "Median", "99th percentile")
 	if !t.wants("") {
@@ -72,17 +76,21 @@ func (b *bench) follow() {
 	}
 
 	count := b.scaled(20_000)
-	go func() {
-		collection, r, start := b.client.Database(j.database).Collection("c0"), rand.New(rand.NewPCG(5, 6)), time.Now()
-		for n := 1; n <= count; n++ {
-			time.Sleep(time.Until(start.Add(time.Duration(n) * time.Millisecond)))
-			if sent := doc("sent", time.Now().UnixNano()); n%2 == 1 {
-				must(collection.InsertOne(ctx, slices.Concat(doc("_id", n), order(r), sent)))
-			} else {
-				must(collection.UpdateByID(ctx, n-1, bson.M{"$set": sent}))
+	const writers = 20
+	collection, start := b.client.Database(j.database).Collection("c0", options.Collection().SetWriteConcern(writeconcern.Majority())), time.Now()
+	for writer := range writers {
+		go func() {
+			r := rand.New(rand.NewPCG(5, uint64(writer)))
+			for n := writer; n < count; n += writers {
+				time.Sleep(time.Until(start.Add(time.Duration(n) * time.Millisecond)))
+				if sent := doc("sent", time.Now().UnixNano()); n/writers%2 == 0 {
+					must(collection.InsertOne(ctx, slices.Concat(doc("_id", 1+n), order(r), sent)))
+				} else {
+					must(collection.UpdateByID(ctx, 1+n-writers, bson.M{"$set": sent}))
+				}
 			}
-		}
-	}()
+		}()
+	}
 	var delays []time.Duration
 	for len(delays) < count && lines.Scan() {
 		if sent := gjson.GetBytes(lines.Bytes(), "record.document.sent"); sent.Exists() {

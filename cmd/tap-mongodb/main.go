@@ -82,7 +82,7 @@ func run(ctx context.Context, options *flags, log *singer.Log) error {
 		return tap.InputError{Err: err}
 	}
 	if options.Check {
-		return tap.Check(ctx, settings, catalog, state, os.Stdout, log)
+		return tap.Diagnose(ctx, settings, catalog, state, os.Stdout, log)
 	}
 
 	connected, err := tap.Connect(ctx, settings, slog.New(log))

@@ -16,7 +16,7 @@ import (
 
 // maxFileBytes of JSON go into one file. Targets read a file whole, and so do
 // we to type its Arrow columns.
-const maxFileBytes = 16 << 20
+const maxFileBytes = 12 << 20
 
 // versionColumn stands in for a RECORD's version, which a row has no place for.
 const versionColumn = "_sdc_table_version"

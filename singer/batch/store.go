@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/shirou/gopsutil/v4/disk"
 
 	"tap-mongodb/singer"
@@ -82,7 +83,7 @@ func Open(ctx context.Context, config *Config, tapName string, state *singer.Sta
 	if removed, err := s.clean(ctx, loaded); err != nil {
 		log.Warn("old batch files were not all removed: " + err.Error())
 	} else if removed > 0 {
-		log.Info(fmt.Sprintf("removed %d batch files of earlier runs", removed))
+		log.Info(fmt.Sprintf("removed %s of earlier runs", english.Plural(removed, "batch file", "")))
 	}
 	return s, nil
 }

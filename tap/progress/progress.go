@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -82,7 +83,8 @@ func (m *Meter) Summarize() {
 		}
 	})
 	elapsed := time.Since(m.start)
-	summary := fmt.Sprintf("wrote %s records (%s) from %d streams in %s", humanize.Comma(records), humanize.Bytes(uint64(bytes)), streams, elapsed.Round(time.Millisecond))
+	summary := fmt.Sprintf("wrote %s %s (%s) from %s in %s", humanize.Comma(records), english.PluralWord(int(records), "record", ""),
+		humanize.Bytes(uint64(bytes)), english.Plural(streams, "stream", ""), elapsed.Round(time.Millisecond))
 	if lag >= 0 {
 		summary += fmt.Sprintf("; the changes lag by %s", lag.Round(100*time.Millisecond))
 	}

@@ -19,7 +19,7 @@ func Fields(document []byte) iter.Seq2[[]byte, bson.RawValue] {
 				end++
 			}
 			name, data := rest[1:end], rest[end+1:]
-			size := size(kind, data)
+			size := Size(kind, data)
 			if !yield(name, bson.RawValue{Type: kind, Value: data[:size:size]}) {
 				return
 			}
@@ -28,7 +28,8 @@ func Fields(document []byte) iter.Seq2[[]byte, bson.RawValue] {
 	}
 }
 
-func size(kind bson.Type, data []byte) int {
+// Size returns the length of the value of this type at the start of data.
+func Size(kind bson.Type, data []byte) int {
 	switch kind {
 	case bson.TypeString, bson.TypeSymbol, bson.TypeJavaScript:
 		return 4 + Length(data)

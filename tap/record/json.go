@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
@@ -71,28 +72,56 @@ type jsonWriter struct {
 	depth   int
 }
 
-func (w *jsonWriter) container(dst, document []byte, isArray bool) []byte {
+// container writes the document or array at the start of data. This is the hot
+// loop. Names and strings end in a NUL, so the scan that copies them also finds
+// their end, and data may run on past the document to spare it a byte-wise tail.
+func (w *jsonWriter) container(dst, data []byte, isArray bool) []byte {
 	if w.depth++; w.depth > maxDepth {
 		panic(errTooDeep)
 	}
-	opener, closer := byte('{'), byte('}')
-	if isArray {
-		opener, closer = '[', ']'
-	}
 	start := len(dst)
-	for name, value := range raw.Fields(document) {
-		dst = append(dst, ',')
-		if !isArray {
-			dst = append(w.text(dst, name), ':')
+	for at, end := 4, raw.Length(data)-1; at < end; {
+		kind, name, field := bson.Type(data[at]), data[at+1:], len(dst)
+		var size int
+		dst, size = appendClean(append(dst, ',', '"'), name, true)
+		if name[size] != 0 {
+			size = bytes.IndexByte(name, 0)
+			dst = append(w.text(dst[:field+1], name[:size]), ':')
+		} else {
+			dst = append(dst, '"', ':')
 		}
-		dst = w.value(dst, value)
+		if isArray {
+			dst = dst[:field+1]
+		}
+
+		at += size + 2
+		switch value := data[at:]; kind {
+		case bson.TypeString:
+			var clean int
+			size = 4 + raw.Length(value)
+			if dst, clean = appendClean(append(dst, '"'), value[4:], true); 4+clean != size-1 {
+				dst = w.escape(dst, value[4+clean:size-1])
+			}
+			dst = append(dst, '"')
+		case bson.TypeEmbeddedDocument, bson.TypeArray:
+			size, dst = raw.Length(value), w.container(dst, value, kind == bson.TypeArray)
+		default:
+			size = raw.Size(kind, value)
+			dst = w.value(dst, bson.RawValue{Type: kind, Value: value[:size]})
+		}
+		at += size
 	}
 	w.depth--
+
 	if len(dst) == start {
-		return append(dst, opener, closer)
+		dst = append(dst, ',')
 	}
-	dst[start] = opener // in place of the first comma
-	return append(dst, closer)
+	if isArray {
+		dst[start] = '[' // in place of the first comma
+		return append(dst, ']')
+	}
+	dst[start] = '{'
+	return append(dst, '}')
 }
 
 func (w *jsonWriter) value(dst []byte, value bson.RawValue) []byte {

@@ -25,6 +25,14 @@ func appendDouble(dst []byte, number float64) []byte {
 	case size >= 1e21 || (size < 1e-6 && size != 0):
 		return strconv.AppendFloat(dst, number, 'e', -1, 64)
 	}
+	// Most stored doubles are amounts. Fifteen digits that round-trip are the shortest that do.
+	if cents := int64(number*100 + 0.5); number > 0 && number < 1e13 && float64(cents)/100 == number {
+		dst = append(strconv.AppendInt(dst, cents/100, 10), '.', tens(int(cents%100)))
+		if cents%10 != 0 {
+			dst = append(dst, units(int(cents%100)))
+		}
+		return dst
+	}
 	start := len(dst)
 	if dst = strconv.AppendFloat(dst, number, 'f', -1, 64); bytes.IndexByte(dst[start:], '.') < 0 {
 		dst = append(dst, ".0"...)

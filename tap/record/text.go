@@ -21,47 +21,47 @@ var needsCare = func() (table [256]bool) {
 
 // text appends a JSON string.
 func (w *jsonWriter) text(dst, text []byte) []byte {
-	clean := cleanPrefix(text, true)
-	dst = append(append(dst, '"'), text[:clean]...)
+	dst, clean := appendClean(append(dst, '"'), text, true)
 	if clean < len(text) {
 		dst = w.escape(dst, text[clean:])
 	}
 	return append(dst, '"')
 }
 
-// cleanPrefix counts the leading bytes that need no escape, eight at a time.
-// With asciiOnly it also stops at the first byte of any other character.
-func cleanPrefix(text []byte, asciiOnly bool) int {
+// appendClean appends the leading bytes that need no escape, eight at a time,
+// and counts them. With asciiOnly it also stops at any other character.
+func appendClean(dst, text []byte, asciiOnly bool) ([]byte, int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	i := 0
-	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i:])
+	var others uint64
+	if asciiOnly {
+		others = highs
+	}
+	rest := text
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		dst = binary.LittleEndian.AppendUint64(dst, word)
 		// Subtracting borrows into the high bit of the first ASCII byte that is
 		// below a space, or that the XOR made zero.
-		found := ((word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) &^ word
-		if asciiOnly {
-			found |= word
-		}
-		if found &= highs; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
+		found := ((word-' '*ones)|((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&^word&highs | word&others
+		if found != 0 {
+			clean := bits.TrailingZeros64(found) / 8
+			return dst[:len(dst)-8+clean], len(text) - len(rest) + clean
 		}
 	}
-	for ; i < len(text); i++ {
-		if c := text[i]; needsCare[c] && (asciiOnly || c < utf8.RuneSelf) {
-			break
-		}
+	for ; len(rest) > 0 && !(needsCare[rest[0]] && (asciiOnly || rest[0] < utf8.RuneSelf)); rest = rest[1:] {
+		dst = append(dst, rest[0])
 	}
-	return i
+	return dst, len(text) - len(rest)
 }
 
 func (w *jsonWriter) escape(dst, text []byte) []byte {
 	suspect := !utf8.Valid(text)
 	for {
-		clean := cleanPrefix(text, suspect)
-		dst, text = append(dst, text[:clean]...), text[clean:]
-		if len(text) == 0 {
+		var clean int
+		if dst, clean = appendClean(dst, text, suspect); clean == len(text) {
 			return dst
 		}
+		text = text[clean:]
 		c, size := text[0], 1
 		switch {
 		case shortEscapes[c] != 0:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
 	"tap-mongodb/singer"
 )
@@ -214,13 +215,25 @@ func (a *Address) uri() string {
 func (a *Address) clientOptions() (*options.ClientOptions, error) {
 	settings := options.Client().SetAppName("tap-mongodb").SetServerSelectionTimeout(selectionTimeout).ApplyURI(a.uri())
 	if err := settings.Validate(); err != nil {
-		if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-			return nil, fmt.Errorf("cannot find the SRV record of %s (%s); check the host in mongodb_connection_string", a.hosts, lookup.Err)
-		}
-		return nil, &SettingError{fmt.Errorf("mongodb_connection_string: %w", err)}
+		return nil, a.explainRefusal(err)
 	}
 	if err := a.applyTLS(settings); err != nil {
 		return nil, &SettingError{err}
 	}
 	return settings, nil
+}
+
+// explainRefusal finds the cause that the driver leaves out for fear of quoting a password.
+func (a *Address) explainRefusal(err error) error {
+	for _, option := range a.options {
+		alone := Address{scheme: "mongodb", hosts: "host", options: [][2]string{option}}
+		if _, refused := connstring.Parse(alone.uri()); refused != nil {
+			return &SettingError{fmt.Errorf("the connection option %s has a value that the driver refuses", option[0])}
+		}
+	}
+	if a.scheme == "mongodb+srv" && errors.Is(err, connstring.ErrInvalidConnString) {
+		return fmt.Errorf("cannot use the SRV record of %s; check that mongodb_connection_string has one host name, "+
+			"with no port, and that this machine's DNS finds it", a.hosts)
+	}
+	return &SettingError{fmt.Errorf("mongodb_connection_string: %w", err)}
 }

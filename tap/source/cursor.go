@@ -14,15 +14,16 @@ import (
 
 const (
 	// batchBytes is as fast as the server's 16 MB, in a fraction of the memory.
-	batchBytes = 2 << 20
+	batchBytes = 1 << 20
 	// firstBatchSize is asked for before the size of the documents is known.
 	firstBatchSize = 1000
 )
 
 // cursor reads the result of a command a whole batch at a time.
 type cursor struct {
-	owner   *mongo.Cursor
-	batches *driver.BatchCursor
+	owner    *mongo.Cursor
+	batches  *driver.BatchCursor
+	expected int // the last batch's length
 }
 
 func (c *Client) open(ctx context.Context, database string, command bson.D) (*cursor, error) {
@@ -40,7 +41,7 @@ func (c *Client) openOn(ctx context.Context, database string, command bson.D, fr
 		return nil, err
 	}
 	//nolint:staticcheck // Only the batch cursor shows batches and their resume tokens.
-	return &cursor{owner, mongo.BatchCursorFromCursor(owner)}, nil
+	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner)}, nil
 }
 
 // next returns the next batch, which may be empty. The driver gives each reply
@@ -50,10 +51,11 @@ func (c *cursor) next(ctx context.Context) ([]bson.Raw, error) {
 		return nil, c.batches.Err()
 	}
 	batch := c.batches.Batch()
-	documents := make([]bson.Raw, 0, batch.Count())
+	documents := make([]bson.Raw, 0, c.expected)
 	for _, document := range raw.Fields(batch.List) {
 		documents = append(documents, document.Value)
 	}
+	c.expected = len(documents)
 	c.batches.SetBatchSize(int32(1 + batchBytes*len(documents)/(len(batch.List)+32*len(documents))))
 	return documents, nil
 }

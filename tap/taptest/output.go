@@ -140,8 +140,8 @@ func Golden(t testing.TB, path, got string) {
 	}
 }
 
-// File writes text, or a value as JSON, to a file of the test's own.
-func File(t testing.TB, name string, content any) string {
+// TempFile writes text, or a value as JSON, to a file of the test's own.
+func TempFile(t testing.TB, name string, content any) string {
 	t.Helper()
 	text, isText := content.(string)
 	if !isText {

@@ -1,0 +1,15 @@
+version: "2"
+linters:
+  enable: [errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    staticcheck:
+      dot-import-whitelist: [tap-mongodb/tap/taptest]
+    revive:
+      enable-default-rules: true
+      rules:
+      - name: dot-imports
+        arguments: [{allowed-packages: [tap-mongodb/tap/taptest]}]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

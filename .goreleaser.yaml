@@ -1,0 +1,16 @@
+version: 2
+project_name: tap-mongodb
+builds:
+- main: ./cmd/tap-mongodb
+  env: [CGO_ENABLED=0]
+  goos: [linux, darwin, windows]
+  goarch: [amd64, arm64]
+  flags: [-trimpath]
+  ldflags: ["-s -w -X main.stamped={{ .Version }}"]
+archives:
+- files: [LICENSE, README.md, CHANGELOG.md, meltano-plugin.yml]
+  format_overrides:
+  - goos: windows
+    formats: [zip]
+changelog:
+  disable: true

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "tap-mongodb/tap/taptest"
+	"tap-mongodb/tap/testserver"
+)
+
+// release copies the working tree into a repository of its own, tagged v9.8.7.
+func release(t *testing.T) string {
+	folder := t.TempDir()
+	script := exec.Command("sh", "-ec", `
+		git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -cf - | tar -C "$0" -xf -
+		cd "$0"; git init -q; git add -A
+		git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm release; git tag v9.8.7`, folder)
+	script.Dir = testserver.Root()
+	execute(t, script).ok()
+	return folder
+}
+
+// withoutGo returns an environment whose PATH has no Go.
+func withoutGo(t *testing.T) []string {
+	hidden := t.TempDir()
+	folders := filepath.SplitList(os.Getenv("PATH"))
+	for _, folder := range folders {
+		programs, _ := os.ReadDir(folder)
+		for _, program := range programs {
+			if program.Name() != "go" {
+				_ = os.Symlink(filepath.Join(folder, program.Name()), filepath.Join(hidden, program.Name())) // the first of a name wins
+			}
+		}
+	}
+	return []string{"PATH=" + hidden, "GOROOT="}
+}
+
+func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
+	w := newWarehouse(t)
+	w.Fill("c", 0, 3, 0)
+	repository, wheels, environment := release(t), t.TempDir(), withoutGo(t)
+	build := exec.Command(tool(t, "uv"), "build", "--wheel", "--out-dir", wheels, repository)
+	build.Env = append(os.Environ(), environment...)
+	execute(t, build).ok()
+	wheel, err := filepath.Glob(filepath.Join(wheels, "*-9.8.7-py3-none-*.whl"))
+	Check(t, err)
+
+	for _, source := range []string{wheel[0], "git+file://" + repository + "@v9.8.7"} {
+		p := &project{w, &testserver.Meltano{Folder: t.TempDir(), Env: slices.Concat(environment, []string{"TAP_MONGODB_SOURCE=" + source})}}
+		p.meltano("init", ".").ok()
+		p.meltano("add", "--plugin-type", "extractor", "tap-mongodb", "--from-ref", filepath.Join(repository, "meltano-plugin.yml")).ok()
+		p.meltano("config", "set", "tap-mongodb", "mongodb_connection_string", w.Cluster.URI).ok()
+		Check(t, p.Load(p.Folder))
+		Equal(t, nil, p.Plugin("tap-mongodb")["config"]) // a secret goes to .env
+
+		p.Configure("tap-mongodb", Object{"database": w.Name(), "replication_method": "FULL_TABLE"})
+		p.Plugins()["loaders"] = []any{Object{"name": "target-postgres", "namespace": "target_postgres", "config": Postgres(t).TargetConfig(w.Name())}}
+		Check(t, p.Use("target-postgres", "target-postgres"))
+		Equal(t, "tap-mongodb 9.8.7", strings.TrimSpace(p.meltano("invoke", "tap-mongodb", "--version").ok().stdout))
+		p.meltano("config", "test", "tap-mongodb").ok()
+		Contains(t, p.meltano("select", "tap-mongodb", "--list").ok().stdout, "c.object_id")
+		w.Update("c", `{}`, `{"$inc": {"installs": 1}}`)
+		p.load("tap-mongodb")
+		w.mirrors("c")
+	}
+
+	// The checkout's own project installs the tap from the checkout.
+	p := &project{w, &testserver.Meltano{Folder: repository, Env: environment}}
+	Check(t, p.Load(repository))
+	Check(t, p.Use("target-jsonl", "target-jsonl"))
+	p.Configure("tap-mongodb", settings(w.Database))
+	p.Configure("target-jsonl", Object{"disable_collection": true})
+	p.meltano("run", "tap-mongodb-cdc", "target-jsonl").ok()
+	lines, err := os.ReadFile(filepath.Join(repository, "output", "c.jsonl"))
+	Check(t, err)
+	Equal(t, 3, strings.Count(string(lines), "\n"))
+}
+
+func TestGoInstallTakesItsVersionFromGit(t *testing.T) {
+	t.Parallel()
+	folder, install := t.TempDir(), exec.Command("sh", "-ec", "git tag v0.8.7; go install -buildvcs=true ./cmd/tap-mongodb")
+	install.Dir, install.Env = release(t), append(os.Environ(), "GOBIN="+folder)
+	execute(t, install).ok()
+	Equal(t, "tap-mongodb 0.8.7\n", execute(t, exec.Command(filepath.Join(folder, "tap-mongodb"), "--version")).ok().stdout)
+}

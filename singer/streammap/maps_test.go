@@ -1,0 +1,83 @@
+package streammap_test
+
+import (
+	"fmt"
+	"testing"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/singer/streammap"
+	. "tap-mongodb/tap/taptest"
+)
+
+const source = `{"properties": {"id": {"type": "string"}, "document": {"type": ["object", "null"]}, "_sdc_deleted_at": {"type": ["string", "null"]}}}`
+
+func outputs(maps string) ([]*streammap.Output, error) {
+	compiled, err := streammap.Settings{StreamMaps: singer.Members([]byte(maps))}.Compile()
+	if err != nil {
+		return nil, err
+	}
+	return compiled.For("c", "c", singer.Schema(source), []string{"id"})
+}
+
+func evaluate(t *testing.T, expression, document string) (string, error) {
+	mapped, err := outputs(fmt.Sprintf(`{"c": {"__else__": null, "v": %s}}`, singer.Quote(expression)))
+	Check(t, err)
+	record, _, err := mapped[0].NewMapper().Append(nil, []byte(`{"id":"1","document":`+document+`}`), false)
+	return string(singer.Members(record).Get("v")), err
+}
+
+func TestAMissingFieldGivesNull(t *testing.T) {
+	for _, expression := range []string{
+		"document['a']", "document.a.b[0]", "md5(document['a'])", "str(document.a)", "int(document.a) + 1", "document.a.lower()[:2]",
+		"f'{document.a}!'", "[x for x in document.a]", "document.get('a')", "document.a.year", "json.dumps(document.a)", "len(document.a) > 1",
+	} {
+		for _, document := range []string{`{}`, `{"a":null}`, `null`} {
+			value, err := evaluate(t, expression, document)
+			Check(t, err)
+			Equal(t, "null", value)
+		}
+	}
+	for expression, want := range map[string]string{"document.a is None": "true", "document.get('a', 5)": "5", "document.a or 'none'": `"none"`} {
+		value, err := evaluate(t, expression, `null`)
+		Check(t, err)
+		Equal(t, want, value)
+	}
+}
+
+func TestAValueTakesAFormThatItsColumnAllows(t *testing.T) {
+	for expression, want := range map[string]string{"document.n": "1", "document.o": `"{\"k\":[1]}"`, "{'o': document.o}": `{"o":{"k":[1]}}`} {
+		value, err := evaluate(t, expression, `{"n":1,"o":{"k":[1]}}`)
+		Check(t, err)
+		Equal(t, want, value)
+	}
+}
+
+func TestAWrongValueIsAnErrorThatDoesNotShowIt(t *testing.T) {
+	for _, expression := range []string{"int(document.a)", "float(document.a)", "document.a + 1", "document.a.date()", "json.loads(document.a)"} {
+		_, err := evaluate(t, expression, `{"a":"MARK"}`)
+		Contains(t, fmt.Sprint(err), "stream map c, v:")
+		Lacks(t, err.Error(), "MARK")
+	}
+}
+
+func TestWhatCannotRunIsRefusedByName(t *testing.T) {
+	for definition, want := range map[string]string{
+		`{"v": "fake.name()"}`:                  "fake.name is not supported",
+		`{"v": "open('x')"}`:                    "open is not supported",
+		`{"v": "id.casefold()"}`:                "casefold is not supported",
+		`{"v": "datetime.timedelta(days=1)"}`:   "datetime.timedelta is not supported",
+		`{"v": "2 ** 3"}`:                       "**",
+		`{"v": "1 < 2 < 3"}`:                    "chained",
+		`{"v": "f'{id:>5}'"}`:                   "{id:>5}",
+		`{"v": "'%.2f' % 1"}`:                   "%.2f",
+		`{"v": "md5(email)"}`:                   "email is not defined",
+		`{"v": 5}`:                              "expression in quotes",
+		`{"password": "__NULL__"}`:              "password is not a column",
+		`{"id": null}`:                          "key property id",
+		`{"__filtre__": "True"}`:                "the nearest is __filter__",
+		`{"__key_properties__": ["elsewhere"]}`: "key property elsewhere",
+	} {
+		_, err := outputs(`{"c": ` + definition + `}`)
+		Contains(t, fmt.Sprint(err), "stream_maps.c: ", want)
+	}
+}

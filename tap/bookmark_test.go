@@ -1,0 +1,87 @@
+package tap
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"tap-mongodb/singer"
+	. "tap-mongodb/tap/taptest"
+)
+
+// The file holds a bookmark of each kind that format 1 has. It never changes:
+// every later release must open it whole.
+func releasedBookmarks(t testing.TB) map[string]json.RawMessage {
+	text, err := os.ReadFile("../testdata/state-format-1.json")
+	Check(t, err)
+	state, err := singer.ParseState(text)
+	Check(t, err)
+	return state.Incoming()
+}
+
+func TestReleasedStateOpensWhole(t *testing.T) {
+	for _, text := range releasedBookmarks(t) {
+		bookmark, err := parseBookmark(text)
+		Check(t, err)
+		again, err := json.Marshal(bookmark)
+		Check(t, err)
+		Equal(t, JSON(string(text)), JSON(string(again)))
+	}
+}
+
+func TestShapesKeepTheirDigests(t *testing.T) {
+	s := &stream{settings: &Settings{JSONMode: "plain", HashKey: "key"}}
+	Equal(t, "", s.digestShape(nil, nil, nil))
+	s.settings.JSONMode, s.settings.Layout, s.keyPath = "relaxed", "flat", []string{"at"}
+	Check(t, s.rule.parse([]byte(`{"filter": {"a": 1}, "hash_fields": ["h"]}`), true))
+	Equal(t, "67cd8a6633081e87", s.digestShape([][]string{{"i"}}, [][]string{{"e", "f"}}, singer.Object{{Name: "x"}}))
+}
+
+func FuzzBookmark(f *testing.F) {
+	for _, text := range releasedBookmarks(f) {
+		f.Add([]byte(text))
+	}
+	f.Add([]byte(`{"replication_key_value": "2024-01-02T03:04:05+00:00|691e3efe0c5d2a7b4f1a9c33"}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		bookmark, err := parseBookmark(text)
+		if err != nil || bookmark == nil {
+			return
+		}
+		bookmark.Format = stateFormat
+		for _, ids := range bookmark.Ranges {
+			ids.IDFilter()
+		}
+		written, err := json.Marshal(bookmark)
+		Check(t, err)
+		_, err = parseBookmark(written)
+		Check(t, err)
+	})
+}
+
+func TestNoTwoStreamsShareATable(t *testing.T) {
+	Equal(t, []string{"user_events", "order_events", "events", "shop-users"},
+		distinctNames([]string{"user-events", "order-events", "events", "shop-users"}, make([]string, 4)))
+	random := NewRandom(1)
+	for range 3000 {
+		unique := map[string]bool{}
+		for range 6 {
+			var id string
+			for range 1 + random.IntN(4) {
+				id += Pick(random, "a", "b", "A", "-", "_", strings.Repeat("é", 20))
+			}
+			unique[id] = true
+		}
+		ids := slices.Sorted(maps.Keys(unique))
+		tables := map[string]bool{"": true}
+		for _, name := range distinctNames(ids, make([]string, len(ids))) {
+			table := tableOf(name)
+			if tables[table] || len(table) > maxTableBytes {
+				t.Fatalf("%q became %q", ids, distinctNames(ids, make([]string, len(ids))))
+			}
+			tables[table] = true
+		}
+	}
+}

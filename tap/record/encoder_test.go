@@ -1,0 +1,216 @@
+package record_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/record"
+	. "tap-mongodb/tap/taptest"
+)
+
+func marshal(t testing.TB, document any) bson.Raw {
+	data, err := bson.Marshal(Doc(document))
+	Check(t, err)
+	return data
+}
+
+func newEncoder(format record.Format, held raw.ClassSet, columns ...string) *record.Encoder {
+	for _, name := range columns {
+		format.Columns.Set(name, json.RawMessage(`{}`))
+	}
+	return format.NewEncoder(record.NewIDs(0, 0, func(class raw.Class) (bool, error) { return held.Has(class), nil }))
+}
+
+// encode returns the JSON of a document.
+func encode(t testing.TB, values record.Values, document any) string {
+	t.Helper()
+	text, err := newEncoder(record.Format{Values: values}, 0, "document").Append(nil, &record.Row{Document: marshal(t, document)}, time.Time{})
+	Check(t, err)
+	if !json.Valid(text) || !utf8.Valid(text) {
+		t.Fatalf("not valid JSON in UTF-8: %q", text)
+	}
+	return string(text[len(`{"document":`) : len(text)-1])
+}
+
+func TestPlainValues(t *testing.T) {
+	uuid := []byte("\x00\x11\x22\x33\x44\x55\x66\x77\x88\x99\xaa\xbb\xcc\xdd\xee\xff")
+	year10000, yearMinus1 := bson.DateTime(253402300800000), bson.NewDateTimeFromTime(time.Date(-1, 1, 1, 0, 0, 0, 0, time.UTC))
+	for _, c := range []struct {
+		values record.Values
+		value  any
+		want   string
+	}{
+		{value: bson.Binary{Subtype: 4, Data: uuid}, want: `"00112233-4455-6677-8899-aabbccddeeff"`},
+		{value: bson.Binary{Subtype: 3, Data: uuid}, want: `"ABEiM0RVZneImaq7zN3u/w=="`},
+		{record.Values{LegacyUUID: record.LegacyUUIDOrder("pythonlegacy")}, bson.Binary{Subtype: 3, Data: uuid}, `"00112233-4455-6677-8899-aabbccddeeff"`},
+		{record.Values{LegacyUUID: record.LegacyUUIDOrder("javalegacy")}, bson.Binary{Subtype: 3, Data: uuid}, `"77665544-3322-1100-ffee-ddccbbaa9988"`},
+		{record.Values{LegacyUUID: record.LegacyUUIDOrder("csharplegacy")}, bson.Binary{Subtype: 3, Data: uuid}, `"33221100-5544-7766-8899-aabbccddeeff"`},
+		{value: []byte{0, 0xff, 0x10}, want: `"AP8Q"`},
+		{value: Doc(`{"$ref": "c", "$id": 1}`), want: `{"$ref":"c","$id":1}`},
+		{value: Doc(`{"$numberDecimal": "1234567890123456789012345678901.234"}`), want: `"1234567890123456789012345678901.234"`},
+		{value: bson.A{bson.A{math.NaN()}, math.Inf(-1), 1.0, 1e21, int64(math.MinInt64)}, want: `[["NaN"],"-Infinity",1.0,1e+21,-9223372036854775808]`},
+		{value: bson.A{bson.DateTime(1704164645000), bson.DateTime(1704164645678), bson.DateTime(-1)},
+			want: `["2024-01-02T03:04:05+00:00","2024-01-02T03:04:05.678000+00:00","1969-12-31T23:59:59.999000+00:00"]`},
+		{value: bson.M{"a": bson.M{"b": bson.A{year10000, yearMinus1}}}, want: `{"a":{"b":["+010000-01-01T00:00:00+00:00","-000001-01-01T00:00:00+00:00"]}}`},
+		{record.Values{Dates: record.DatesClamp}, bson.A{year10000, yearMinus1}, `["9999-12-31T23:59:59.999000+00:00","0001-01-01T00:00:00+00:00"]`},
+		{record.Values{Dates: record.DatesMilliseconds}, bson.A{year10000, bson.DateTime(5)}, `[253402300800000,5]`},
+		{value: bson.M{"k\xdc": "a\xdcb\x00"}, want: `{"k�":"a�b␀"}`},
+		{record.Values{KeepNUL: true}, "a\x00", `"a\u0000"`},
+		{value: bson.A{bson.Timestamp{T: 1, I: 2}, bson.Regex{Pattern: "a", Options: "i"}, bson.MinKey{}, bson.Undefined{}, bson.JavaScript("f()")},
+			want: `[{"$timestamp":{"t":1,"i":2}},{"$regularExpression":{"pattern":"a","options":"i"}},{"$minKey":1},null,"f()"]`},
+	} {
+		Equal(t, `{"v":`+c.want+`}`, encode(t, c.values, bson.M{"v": c.value}))
+	}
+}
+
+func TestPlainJSONAgreesWithTheReference(t *testing.T) {
+	random := NewRandom(1)
+	for range 5000 {
+		document := random.Document(3, true)
+		Equal(t, Fingerprint(Reference(document)), Fingerprint(JSON(encode(t, record.Values{}, document))))
+	}
+}
+
+func TestCanonicalJSONParsesBackToTheSameBSON(t *testing.T) {
+	random := NewRandom(2)
+	for range 5000 {
+		document := append(random.Document(3, false), bson.E{Key: "nul", Value: "\x00"})
+		var back bson.D
+		Check(t, bson.UnmarshalExtJSON([]byte(encode(t, record.Values{Mode: record.Canonical}, document)), true, &back))
+		if !bytes.Equal(marshal(t, document), marshal(t, back)) {
+			t.Fatalf("%v came back as %v", document, back)
+		}
+	}
+}
+
+func TestRelaxedJSONAgreesWithTheDriver(t *testing.T) {
+	random := NewRandom(3)
+	fraction := regexp.MustCompile(`(\.\d*[1-9])0*Z`) // the driver drops trailing zeros
+	for range 5000 {
+		document := random.Document(3, false)
+		want, err := bson.MarshalExtJSON(document, false, false)
+		Check(t, err)
+		got := fraction.ReplaceAllString(encode(t, record.Values{Mode: record.Relaxed}, document), "${1}Z")
+		Equal(t, Fingerprint(JSON(string(want))), Fingerprint(JSON(got)))
+	}
+}
+
+func objectID(t *testing.T, held raw.ClassSet, id any) string {
+	row := record.ScannedRow(marshal(t, bson.M{"_id": id}), 0)
+	text, err := newEncoder(record.Format{}, held, "object_id").Append(nil, &row, time.Time{})
+	Check(t, err)
+	return JSON(string(text)).(Object)["object_id"].(string)
+}
+
+const everyClass = ^raw.ClassSet(0)
+
+func TestEqualIDsShareAnObjectID(t *testing.T) {
+	decimal := func(text string) any { return Doc(`{"$numberDecimal": "` + text + `"}`) }
+	for want, ids := range map[string][]any{
+		"1":                        {int32(1), int64(1), 1.0, decimal("1.00")},
+		"0":                        {0, math.Copysign(0, -1), decimal("-0E5")},
+		"1.5":                      {1.5, decimal("1.50")},
+		"0.1":                      {0.1},
+		`{"$numberDecimal":"0.1"}`: {decimal("0.1"), decimal("0.100")},
+		`{"$numberDouble":"NaN"}`:  {math.NaN(), decimal("NaN")},
+		`{"a":[100,"x"]}`:          {bson.M{"a": bson.A{100, "x"}}, bson.M{"a": bson.A{decimal("1E2"), bson.Symbol("x")}}},
+		`"a\u0000"`:                {"a\x00"},
+		`"\udcdc"`:                 {"\xdc"},
+		"007":                      {"007"},
+	} {
+		for _, id := range ids {
+			Equal(t, want, objectID(t, everyClass, id))
+		}
+	}
+}
+
+func TestDifferentIDsNeverShareAnObjectID(t *testing.T) {
+	random, owners := NewRandom(4), map[string]bson.RawValue{}
+	var claim func(id any, depth int)
+	claim = func(id any, depth int) {
+		text, value := objectID(t, everyClass, id), raw.KeyFor(bson.A{id}).Value().Array().Index(0)
+		if owner, taken := owners[text]; taken && (raw.ClassOf(owner.Type) != raw.ClassOf(value.Type) || (value.Type != bson.TypeEmbeddedDocument && raw.Compare(owner, value) != 0)) {
+			t.Fatalf("%v and %v share %q", owner, value, text)
+		}
+		if owners[text] = value; depth > 0 {
+			claim(text, depth-1) // the string that imitates it best
+		}
+		if len(text) > 2000 {
+			t.Fatalf("%d bytes are too many for an index", len(text))
+		}
+	}
+	for i := range 5000 {
+		claim(random.ID(), 2)
+		claim(fmt.Sprint(strings.Repeat("é", 1500), i%3), 0)
+	}
+}
+
+func TestChangesAreCountedWithTheFirstPlace(t *testing.T) {
+	encoder := newEncoder(record.Format{}, 0, "document")
+	for id := range 2 {
+		row := record.ScannedRow(marshal(t, bson.M{"_id": id, "a": bson.A{1, bson.M{"b": "\x00\x00"}}}), 0)
+		_, err := encoder.Append(nil, &row, time.Time{})
+		Check(t, err)
+	}
+	changes := encoder.TakeChanges()
+	Equal(t, []string{`U+0000 was written as U+2400 (keep_nul keeps it): 4 in all, first at _id 0, field "a.1.b"`}, changes.Report())
+}
+
+func TestMaskPaths(t *testing.T) {
+	paths := func(dotted string) (all [][]string) {
+		for path := range strings.FieldsSeq(dotted) {
+			all = append(all, strings.Split(path, "."))
+		}
+		return all
+	}
+	for _, c := range []struct{ include, exclude, document, want string }{
+		{"", "a.b", `{"a": [[{"b": 1, "c": 2}], 3], "b": 4}`, `{"a": [[{"c": 2}], 3], "b": 4}`},
+		{"", "a.0.b", `{"a": [{"b": 1}, {"b": 2}]}`, `{"a": [{}, {"b": 2}]}`},
+		{"", "a.b", `{"a.b": 1, "a.3.b.c": 2, "a.bc": 3, "a": {"0": {"b": 4}}}`, `{"a.bc": 3, "a": {"0": {"b": 4}}}`},
+		{"a.b c", "c.d", `{"_id": 0, "a": 1, "c": {"d": 2, "e": 3}, "f": {}}`, `{"_id": 0, "c": {"e": 3}}`},
+		{"a.b", "a", `{"a": {"b": 1}}`, `{}`},
+	} {
+		masked := record.NewMask(paths(c.include), paths(c.exclude), nil, "").Apply(marshal(t, c.document))
+		Equal(t, JSON(c.want), JSON(encode(t, record.Values{}, masked)))
+	}
+}
+
+// Whatever bytes come, the result is an error or valid JSON, and valid BSON gives no error.
+func FuzzEncoder(f *testing.F) {
+	random := NewRandom(5)
+	for range 50 {
+		f.Add([]byte(marshal(f, append(bson.D{{Key: "_id", Value: random.ID()}}, random.Document(2, true)...))), uint8(random.IntN(256)))
+	}
+	f.Fuzz(func(t *testing.T, document []byte, options uint8) {
+		format := record.Format{Values: record.Values{Mode: record.Mode(options % 3)}, Flat: options&4 != 0, KeepUndeclared: true, Columns: singer.Object{
+			{Name: "k0", Value: json.RawMessage(`{"type": "string"}`)}, {Name: "k1", Value: json.RawMessage(`{"type": ["number", "array"], "items": {"type": "integer"}}`)},
+		}}
+		if options&8 != 0 {
+			format.Mask = record.NewMask(nil, [][]string{{"k2", "k0"}}, [][]string{{"k3"}}, "key")
+		}
+		var decoded bson.D
+		valid := len(document) < 1<<16 && bson.Raw(document).Validate() == nil && bson.Unmarshal(document, &decoded) == nil
+		row := record.Row{Document: document}
+		if valid {
+			canonical, err := bson.Marshal(decoded)
+			if valid = err == nil && bytes.Equal(canonical, document); valid {
+				row = record.ScannedRow(document, 1)
+			}
+		}
+		text, err := newEncoder(format, everyClass, "object_id", "replication_key", "document", "_overflow").Append(nil, &row, time.Time{})
+		if (err != nil && valid) || (err == nil && !(json.Valid(text) && utf8.Valid(text))) {
+			t.Fatalf("%v: %q", err, text)
+		}
+	})
+}
