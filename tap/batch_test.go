@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"tap-mongodb/singer"
 	"tap-mongodb/tap"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
@@ -188,15 +189,19 @@ func TestArrowColumnsAreThoseOfThePythonTap(t *testing.T) {
 		Check(t, err)
 		wantRows, wantTypes := readColumnar(t, ParseOutput(t, theirs, ""))
 		rows, types := readColumnar(t, ours)
-		delete(types, "_overflow")
+		delete(types, "_overflow") // the one column that is ours alone
+		for _, row := range rows {
+			delete(row.(Object), "_overflow")
+		}
 		Equal(t, wantTypes, types)
-		Equal(t, Fingerprint(wantRows), strings.ReplaceAll(Fingerprint(rows), `"_overflow":null,`, ""))
+		Equal(t, wantRows, rows)
 	}
 	compare()
 
 	p.set(`{"document_layout": "flat"}`)
 	p.declare("c", `{"text": {"type": ["string", "null"]}, "int": {"type": ["integer", "null"]}, "mixed": {"type": ["number", "null"]},
 		"at": {"type": ["string", "null"], "format": "date-time"}, "list": {"type": ["array", "null"]}}`)
+	p.entry("c").Schema = singer.ObjectSchema(p.entry("c").Schema.Properties().Without("_overflow"))
 	compare("--catalog", TempFile(t, "catalog.json", p.catalog))
 }
 

@@ -112,6 +112,29 @@ func TestARunResumesInsideATransaction(t *testing.T) {
 	Equal(t, 400, len(p.mirrors("c").Records()))
 }
 
+func TestALongBacklogIsReadInSlicesAndArrivesInOrder(t *testing.T) {
+	p := setup(t, audit)
+	p.Fill("c", -1, 1, 0)
+	p.entry("c")
+	p.run()
+	oneCursor := p.fork(`{"max_parallelism": 1}`)
+	oneCursor.state = p.state
+	random, next := NewRandom(1), 0
+	for burst := range 40 {
+		count := Pick(random, 1, 30, 1500)
+		p.Fill("c", next, count, Pick(random, 10, 500, 3000))
+		p.Update("c", bson.M{"_id": bson.M{"$gte": next + count - 20}}, `{"$inc": {"edits": 1}}`)
+		if next += count; burst%13 == 12 {
+			p.Command(`{"dropDatabase": 1}`)
+			time.Sleep(time.Second)
+		}
+	}
+	p.set(`{"max_parallelism": 4}`)
+	p.afterRecords(next/2, func() { p.KillCursors() })
+	Equal(t, oneCursor.run().Column("replication_key"), p.run().Column("replication_key"))
+	p.emits()
+}
+
 func TestLargeEventsArrive(t *testing.T) {
 	t.Parallel()
 	big := func(letter string) bson.M { return bson.M{"$set": bson.M{"big": strings.Repeat(letter, 9<<20)}} }

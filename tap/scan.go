@@ -13,8 +13,12 @@ import (
 	"tap-mongodb/tap/source"
 )
 
-// rangesPerCursor makes ranges small enough that no cursor is left alone with a long one.
-const rangesPerCursor = 4
+const (
+	// rangesPerCursor makes ranges small enough that no cursor is left alone with a long one.
+	rangesPerCursor = 4
+	// startBytes of a range are read before it is split.
+	startBytes = 1 << 20
+)
 
 var errPaused = errors.New("the scan was paused")
 
@@ -90,8 +94,8 @@ func (f *feed) scan(ctx context.Context, reader source.Reader, paused func() boo
 	return err
 }
 
-// startAndSplit reads one batch of each range, which finishes a small
-// collection in one round trip, and splits what is left.
+// startAndSplit reads the start of each range, which finishes a small collection
+// with no further query, and splits what is left.
 func (f *feed) startAndSplit(ctx context.Context, reader source.Reader, paused func() bool) error {
 	ranges := slices.Clone(f.bookmark.Ranges)
 	parts := max(1, rangesPerCursor*f.settings.Parallelism/max(1, len(ranges)))
@@ -119,11 +123,12 @@ func (f *feed) startAndSplit(ctx context.Context, reader source.Reader, paused f
 	return nil
 }
 
-// readRange reads one range, checkpointing each chunk. It returns the size of
-// a document, as a guide to the rest.
-func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Range, paused func() bool, oneBatch bool) (documentBytes int, err error) {
+// readRange reads one range, checkpointing each chunk. It returns the mean size
+// of its documents, as a guide to the rest.
+func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Range, paused func() bool, onlyStart bool) (documentBytes int, err error) {
 	out, tally := f.newEmitter(f.scansToFiles()), f.newTallies()
 	defer out.discard()
+	var bytesRead, documentsRead int
 	var last bson.RawValue // the _id of the last row not yet checkpointed
 	checkpoint := func(ctx context.Context, finished bool) error {
 		if last.IsZero() && !finished {
@@ -141,15 +146,13 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 	}
 
 	err = reader.Scan(ctx, *ids, func(documents []bson.Raw, more bool) error {
-		if len(documents) > 0 {
-			documentBytes = len(documents[len(documents)/2])
-		}
 		for _, document := range documents {
 			row := record.ScannedRow(document, f.bookmark.SnapshotTime)
 			if err := out.add(&row); err != nil {
 				return err
 			}
 			tally.add(document)
+			bytesRead, documentsRead = bytesRead+len(document), documentsRead+1
 			if last = row.ID; out.full() {
 				if err := checkpoint(ctx, false); err != nil {
 					return err
@@ -159,7 +162,7 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 				}
 			}
 		}
-		stop := more && (oneBatch || paused())
+		stop := more && ((onlyStart && bytesRead >= startBytes) || paused())
 		if !more || stop || !out.toFiles {
 			if err := checkpoint(ctx, !more); err != nil {
 				return err
@@ -177,5 +180,5 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 	if errors.Is(err, errPaused) {
 		err = nil
 	}
-	return documentBytes, err
+	return bytesRead / max(1, documentsRead), err
 }

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -27,7 +29,18 @@ const (
 	progressInterval = 30 * time.Second
 )
 
+// Most of the heap is a few large buffers, so collecting is cheap, and may be done
+// before the heap has doubled. The ballast, which is never touched and so takes
+// no memory, keeps a small heap from being collected all the time.
+const gcPercent = 40
+
+var ballast = make([]byte, 12<<20)
+
 func main() {
+	defer runtime.KeepAlive(ballast)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	log := singer.NewLog(os.Stderr, tap.Name, tap.EnvPrefix)
 	options, err := parseFlags(os.Args[1:])
 	if err == nil {

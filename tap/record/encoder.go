@@ -124,7 +124,9 @@ func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err err
 		e.sortFields(document)
 	}
 
+	// Growing step by step would leave several copies of a large record for the collector.
 	start := len(dst)
+	dst = slices.Grow(dst, len(document)+len(document)/8)
 	for i := range e.columns {
 		c := &e.columns[i]
 		if c.field == nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -98,7 +97,7 @@ func (ids *IDs) quotes(text []byte) (bool, error) {
 func appendNatural(dst []byte, value bson.RawValue) []byte {
 	switch value.Type {
 	case bson.TypeObjectID:
-		return hex.AppendEncode(dst, value.Value)
+		return appendObjectID(dst, value.Value)
 	case bson.TypeString, bson.TypeSymbol:
 		return append(dst, raw.Text(value.Value)...)
 	case bson.TypeBinary:
@@ -186,5 +185,5 @@ func isNumberText(text []byte) bool {
 // AppendScanKey appends the replication key of a scanned document with this ObjectId.
 func AppendScanKey(dst []byte, objectID []byte) []byte {
 	dst, _ = appendSeconds(dst, int64(binary.BigEndian.Uint32(objectID))*1000)
-	return hex.AppendEncode(append(dst, "+00:00|"...), objectID)
+	return appendObjectID(append(dst, "+00:00|"...), objectID)
 }

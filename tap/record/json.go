@@ -158,7 +158,7 @@ func (w *jsonWriter) plain(dst []byte, value bson.RawValue) []byte {
 	case bson.TypeDateTime:
 		return w.date(dst, int64(binary.LittleEndian.Uint64(data)))
 	case bson.TypeObjectID:
-		return append(hex.AppendEncode(append(dst, '"'), data), '"')
+		return append(appendObjectID(append(dst, '"'), data), '"')
 	case bson.TypeDecimal128:
 		return append(appendDecimal(append(dst, '"'), value), '"')
 	case bson.TypeJavaScript, bson.TypeSymbol:
@@ -254,6 +254,20 @@ func binaryParts(data []byte) (subtype byte, payload []byte) {
 		payload = payload[4:]
 	}
 	return subtype, payload
+}
+
+// appendObjectID writes hex four bytes at a time, since each record has several.
+func appendObjectID(dst, id []byte) []byte {
+	const ones = 0x0101010101010101
+	for i := 0; i < 12; i += 4 {
+		nibbles := uint64(binary.BigEndian.Uint32(id[i:]))
+		nibbles = (nibbles | nibbles<<16) & 0x0000ffff0000ffff
+		nibbles = (nibbles | nibbles<<8) & 0x00ff00ff00ff00ff
+		nibbles = (nibbles | nibbles<<4) & (0x0f * ones)
+		letters := (nibbles + 6*ones) >> 4 & ones
+		dst = binary.BigEndian.AppendUint64(dst, nibbles+'0'*ones+letters*('a'-'0'-10))
+	}
+	return dst
 }
 
 func appendUUID(dst, payload []byte, order *[16]byte) []byte {

@@ -1,8 +1,10 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -16,6 +18,7 @@ type Changes struct {
 	Reached LogPosition
 	// Idle is true if the server had nothing more at the time.
 	Idle bool
+	last bool
 }
 
 const (
@@ -46,49 +49,86 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 		}
 		defer release()
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	reader := changeReader{Client: c, watch: w, at: from, until: until, out: make(chan Changes)}
-	var failure error
+	reader := &changeReader{Client: c, watch: w, at: from, until: until}
+	reader.start(ctx)
+	defer reader.stop()
+
+	// A mongos reads its shards side by side already.
+	sliceable := !until.IsZero() && c.Server.Causal && !c.Server.Sharded && !from.Opaque()
+	var cutter cutter
+	size := 0
+	for changes := range reader.out {
+		if err := each(changes); err != nil {
+			return err
+		}
+		if size += cutter.observe(changes.Events); !sliceable || changes.last || size < 2*sliceBytes {
+			continue
+		}
+		if spare, release := c.acquireSpare(c.sliceCursors() - 1); spare > 0 {
+			defer release()
+			reader.stop()
+			reader.at = changes.Reached
+			cutter.stride = max(cutter.seconds(reader.at.Time)-cutter.seconds(from.Time), 1/cutter.perSecond) * sliceBytes / float64(size)
+			return c.readBacklog(ctx, reader, &cutter, 1+spare, each)
+		}
+	}
+	return reader.err
+}
+
+// changeReader reads one stretch of a change stream in a goroutine of its own.
+type changeReader struct {
+	*Client
+	watch *Watch
+	at    LogPosition
+	until bson.Timestamp
+	// gather is how many bytes of events it may read before they are wanted.
+	gather     int
+	firstBatch int
+
+	out    chan Changes
+	err    error // once out is closed
+	cancel context.CancelFunc
+
+	held      Changes
+	heldBytes int
+	lastNudge time.Time
+}
+
+func (r *changeReader) start(ctx context.Context) {
+	ctx, r.cancel = context.WithCancel(ctx)
+	r.out = make(chan Changes)
 	go func() {
-		defer close(reader.out)
-		failure = c.retry(ctx, func(progressed func()) error {
+		defer close(r.out)
+		defer r.cancel()
+		r.err = r.retry(ctx, func(progressed func()) error {
 			for {
-				if err := reader.read(ctx, progressed); !errors.Is(err, errReopen) {
+				if err := r.read(ctx, progressed); !errors.Is(err, errReopen) {
 					return err
 				}
 			}
 		})
 	}()
-	for changes := range reader.out {
-		if err := each(changes); err != nil {
-			cancel(err)
-			for range reader.out { //nolint:revive // This waits for the reader to end.
-			}
-			return err
-		}
-	}
-	return failure
 }
 
-type changeReader struct {
-	*Client
-	watch     *Watch
-	at        LogPosition
-	until     bson.Timestamp
-	out       chan Changes
-	lastNudge time.Time
+func (r *changeReader) stop() {
+	r.cancel()
+	for range r.out {
+		continue
+	}
 }
 
 // read reads from one cursor.
 func (r *changeReader) read(ctx context.Context, progressed func()) error {
 	r.nudge(ctx)
-	opened, err := r.open(ctx, r.watch.Database, r.watch.command(r.at))
+	opened, err := r.open(ctx, r.watch.Database, r.watch.command(r.at, cmp.Or(r.firstBatch, firstBatchSize)))
 	if err != nil {
 		return r.adapt(ctx, r.watch, err, true)
 	}
 	defer opened.close()
 	opened.batches.SetMaxAwaitTime(r.wait())
+	if r.gather > 0 {
+		opened.batchBytes = sliceBatchBytes
+	}
 
 	var split fragments
 	for first := true; ; first = false {
@@ -96,8 +136,8 @@ func (r *changeReader) read(ctx context.Context, progressed func()) error {
 		if err != nil {
 			return r.adapt(ctx, r.watch, err, false)
 		}
-		changes := Changes{Idle: len(documents) == 0 && !first}
-		if changes.Events, err = r.parse(documents, &split); err != nil {
+		idle := len(documents) == 0 && !first
+		if err := r.take(documents, &split); err != nil {
 			return err
 		}
 		// The token after a batch shows how far the server has looked, matches or not.
@@ -108,44 +148,49 @@ func (r *changeReader) read(ctx context.Context, progressed func()) error {
 			r.at = LogPosition{r.at.Time, mark.Token}
 		case unmarked == nil:
 			r.at = r.at.Advance(mark)
-		case changes.Idle:
+		case idle:
 			r.at = r.at.Advance(Before(r.clock().Add(-unprovenLag)))
 		}
-		changes.Reached = r.at
-		select {
-		case r.out <- changes:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		last := r.passedEnd(idle)
+		if last || r.heldBytes >= r.gather {
+			r.held.Reached, r.held.Idle, r.held.last = r.at, idle, last
+			select {
+			case r.out <- r.held:
+				r.held, r.heldBytes = Changes{}, 0
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
 		}
 
 		if !first {
 			progressed()
 		}
 		switch {
-		case r.passedEnd(changes.Idle):
+		case last:
 			return nil
 		case !opened.more():
 			return errReopen
-		case changes.Idle:
+		case idle:
 			r.nudge(ctx)
 		}
 	}
 }
 
-func (r *changeReader) parse(documents []bson.Raw, split *fragments) ([]Event, error) {
-	events := make([]Event, 0, len(documents))
+// take adds the events of a batch to those held.
+func (r *changeReader) take(documents []bson.Raw, split *fragments) error {
+	r.held.Events = slices.Grow(r.held.Events, max(len(documents), 3*r.firstBatch/2-len(r.held.Events)))
 	for _, document := range documents {
-		if r.watch.oversize == oversizeSplit {
+		if r.heldBytes += len(document); r.watch.oversize == oversizeSplit {
 			if document = split.add(document); document == nil {
 				continue
 			}
 		}
 		event, err := parseEvent(document, r.watch.Database)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if !r.at.Covers(event.Position) {
-			events = append(events, event)
+			r.held.Events = append(r.held.Events, event)
 			r.at = r.at.Advance(event.Position)
 		}
 		if event.Operation == "invalidate" {
@@ -153,7 +198,7 @@ func (r *changeReader) parse(documents []bson.Raw, split *fragments) ([]Event, e
 			r.at = LogPosition{Time: event.Position.Time}
 		}
 	}
-	return events, nil
+	return nil
 }
 
 // passedEnd never trusts silence alone where there is better proof: a mongos or
@@ -210,7 +255,7 @@ func (r *changeReader) nudge(ctx context.Context) {
 		return
 	}
 	later := timestamp(reply.Lookup("$clusterTime", "clusterTime"))
-	everyShard := (&Watch{Collection: r.watch.Collection}).command(LogPosition{Time: later})
+	everyShard := (&Watch{Collection: r.watch.Collection}).command(LogPosition{Time: later}, 0)
 	everyShard = append(everyShard, bson.E{Key: "readConcern", Value: bson.M{"level": "majority", "afterClusterTime": later}})
 	if opened, err := r.openOnPrimary(ctx, r.watch.Database, everyShard); err == nil {
 		opened.close()

@@ -35,7 +35,8 @@ type Client struct {
 	reads     *readpref.ReadPref
 	slots     chan struct{} // one for each open cursor
 	log       *slog.Logger
-	cannotPin atomic.Bool // the server refuses collectionUUID
+	roundTrip atomic.Int64 // as Now last saw it
+	cannotPin atomic.Bool  // the server refuses collectionUUID
 }
 
 // Server is what the handshake tells of a deployment.
@@ -137,6 +138,22 @@ func (c *Client) acquire(ctx context.Context) (release func(), err error) {
 	}
 }
 
+// acquireSpare takes up to count of the slots that nobody is waiting for.
+func (c *Client) acquireSpare(count int) (taken int, release func()) {
+	for range count {
+		select {
+		case c.slots <- struct{}{}:
+			taken++
+		default:
+		}
+	}
+	return taken, func() {
+		for range taken {
+			<-c.slots
+		}
+	}
+}
+
 // Moment is the deployment's present.
 type Moment struct {
 	// Cluster is at or after every write that has been acknowledged.
@@ -157,10 +174,12 @@ func (c *Client) Now(ctx context.Context) (now Moment, err error) {
 			}
 		}
 		for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+			asked := time.Now()
 			hello, err := c.hello(ctx, readpref.Primary())
 			if err != nil {
 				return err
 			}
+			c.roundTrip.Store(int64(time.Since(asked)))
 			if now.Wall.IsZero() {
 				now = momentOf(hello)
 			}

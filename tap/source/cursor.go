@@ -16,14 +16,15 @@ const (
 	// batchBytes is as fast as the server's 16 MB, in a fraction of the memory.
 	batchBytes = 1 << 20
 	// firstBatchSize is asked for before the size of the documents is known.
-	firstBatchSize = 1000
+	firstBatchSize = 200
 )
 
 // cursor reads the result of a command a whole batch at a time.
 type cursor struct {
-	owner    *mongo.Cursor
-	batches  *driver.BatchCursor
-	expected int // the last batch's length
+	owner      *mongo.Cursor
+	batches    *driver.BatchCursor
+	batchBytes int
+	expected   int // the last batch's length
 }
 
 func (c *Client) open(ctx context.Context, database string, command bson.D) (*cursor, error) {
@@ -41,7 +42,7 @@ func (c *Client) openOn(ctx context.Context, database string, command bson.D, fr
 		return nil, err
 	}
 	//nolint:staticcheck // Only the batch cursor shows batches and their resume tokens.
-	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner)}, nil
+	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), batchBytes: batchBytes}, nil
 }
 
 // next returns the next batch, which may be empty. The driver gives each reply
@@ -56,7 +57,7 @@ func (c *cursor) next(ctx context.Context) ([]bson.Raw, error) {
 		documents = append(documents, document.Value)
 	}
 	c.expected = len(documents)
-	c.batches.SetBatchSize(int32(1 + batchBytes*len(documents)/(len(batch.List)+32*len(documents))))
+	c.batches.SetBatchSize(int32(1 + c.batchBytes*len(documents)/(len(batch.List)+32*len(documents))))
 	return documents, nil
 }
 

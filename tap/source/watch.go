@@ -58,7 +58,7 @@ func (w *Watch) target() any {
 
 // command starts by time wherever it can. A token is refused by any stream that
 // would not give its event, as happens when the selection changes.
-func (w *Watch) command(from LogPosition) bson.D {
+func (w *Watch) command(from LogPosition, firstBatch int) bson.D {
 	options := bson.M{"startAtOperationTime": from.Start()}
 	if from.Opaque() {
 		options = bson.M{"resumeAfter": bson.M{"_data": from.Token}}
@@ -92,7 +92,7 @@ func (w *Watch) command(from LogPosition) bson.D {
 	case oversizeTrim:
 		stages = append(stages, bson.M{"$project": bson.M{"updateDescription": 0}})
 	}
-	return bson.D{{Key: "aggregate", Value: w.target()}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}}
+	return bson.D{{Key: "aggregate", Value: w.target()}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.M{"batchSize": firstBatch}}}
 }
 
 var errReopen = errors.New("the change stream is to be opened again")
@@ -158,9 +158,7 @@ func (c *Client) Probe(ctx context.Context, w Watch, from LogPosition) error {
 		for {
 			// The server checks the oplog only once it reads, and then reads until
 			// it finds an event. If the time runs out, the check has passed.
-			command := w.command(from)
-			command[len(command)-1].Value = bson.M{"batchSize": 1}
-			opened, err := c.open(ctx, w.Database, append(command, bson.E{Key: "maxTimeMS", Value: 500}))
+			opened, err := c.open(ctx, w.Database, append(w.command(from, 1), bson.E{Key: "maxTimeMS", Value: 500}))
 			if err == nil {
 				opened.batches.SetMaxAwaitTime(50 * time.Millisecond)
 				if first, _ := opened.next(ctx); len(first) == 0 && c.Server.Sharded {
