@@ -99,15 +99,15 @@ func TestAScanResumesFromEveryState(t *testing.T) {
 func TestAParallelScanOfMixedIDsResumesWithoutLossOrRepeats(t *testing.T) {
 	p := setup(t, `{"replication_method": "FULL_TABLE", "max_parallelism": 4}`)
 	random := NewRandom(7)
-	insertRandomIDs(t, p.Collection("c"), random, 2000)
+	insertRandomIDs(t, p.Collection("c"), random, 300)
 	var documents []any
 	for i := range 14000 {
 		id := Pick[any](random, 1000+2*i+1, fmt.Sprint("id", i), bson.ObjectID(random.Bytes(12)), bson.D{{Key: "n", Value: i}})
-		documents = append(documents, bson.D{{Key: "_id", Value: id}, {Key: "pad", Value: string(bytes.Repeat([]byte("x"), 1500))}})
+		documents = append(documents, bson.D{{Key: "_id", Value: id}, {Key: "pad", Value: string(bytes.Repeat([]byte("x"), 2500))}})
 	}
 	p.Insert("c", documents...)
 	p.pace = tap.Pace{ChunkBytes: 256 << 10}
-	p.afterRecords(6000, func() { p.stop() })
+	p.afterRecords(4000, func() { p.stop() })
 	first := p.fails("interrupted")
 	if ranges := len(p.bookmark("c", "ranges").Array()); ranges < 2 {
 		t.Fatalf("the scan was not split: %s", p.state)

@@ -66,6 +66,9 @@ func appendExactNumber(dst []byte, value bson.RawValue) []byte {
 	if raw.IsInteger(value) {
 		return strconv.AppendInt(dst, value.AsInt64(), 10)
 	}
+	if double, ok := value.DoubleOK(); ok && isFinite(double) && double != math.Trunc(double) {
+		return appendDouble(dst, double)
+	}
 	exact, special := raw.Exact(value)
 	if exact == nil {
 		return append(appendDouble(append(dst, `{"$numberDouble":"`...), special), `"}`...)

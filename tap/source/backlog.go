@@ -29,6 +29,7 @@ func (c *Client) sliceCursors() int {
 // readBacklog goes on from where a first reader has stopped.
 func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *cutter, cursors int, each func(Changes) error) error {
 	var ahead []*changeReader
+	var starts []bson.Timestamp // of each slice ahead
 	defer func() {
 		for _, slice := range ahead {
 			slice.stop()
@@ -43,7 +44,7 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 			}
 			slice := &changeReader{Client: c, watch: &watch, at: from, until: end, gather: 2 * sliceBytes, firstBatch: cutter.mostOfASlice()}
 			slice.start(ctx)
-			ahead, from = append(ahead, slice), LogPosition{Time: end}
+			ahead, starts, from = append(ahead, slice), append(starts, from.Time), LogPosition{Time: end}
 		}
 	}
 
@@ -65,7 +66,8 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 				}
 			}
 			if size += cutter.observe(changes.Events); over {
-				cutter.adjust(size)
+				cutter.learn(starts[0], slice.until, size)
+				starts = starts[1:]
 				fill()
 			}
 			if err := each(changes); err != nil {
@@ -97,9 +99,10 @@ func (c *Changes) trim(end bson.Timestamp) (quiet bson.Timestamp) {
 
 // cutter guesses where a slice of about sliceBytes ends. A cluster time is a
 // second and a count of the writes within it, so it takes the count as a
-// fraction of the highest that it has seen.
+// fraction of those in the last few seconds.
 type cutter struct {
 	stride     float64 // in seconds
+	latest     bson.Timestamp
 	perSecond  float64
 	eventBytes int // the mean, of late
 }
@@ -107,8 +110,12 @@ type cutter struct {
 // observe notes the events' times, and returns their size.
 func (c *cutter) observe(events []Event) (size int) {
 	for i := range events {
+		at := events[i].Position.Time
+		if at.T != c.latest.T {
+			c.perSecond = max(c.perSecond/2, float64(c.latest.I)+1)
+		}
+		c.perSecond, c.latest = max(c.perSecond, float64(at.I)+1), at
 		size += len(events[i].Raw)
-		c.perSecond = max(c.perSecond, float64(events[i].Position.Time.I)+1)
 	}
 	if len(events) > 0 {
 		c.eventBytes = size / len(events)
@@ -123,10 +130,10 @@ func (c *cutter) seconds(at bson.Timestamp) float64 {
 	return float64(at.T) + min(1, float64(at.I)/max(1, c.perSecond))
 }
 
-// adjust corrects the stride by the size of a slice. It goes by halves, since
-// the slices in flight were cut with the old stride too.
-func (c *cutter) adjust(size int) {
-	c.stride *= math.Sqrt(min(max(sliceBytes/float64(size+1), 0.1), 4))
+// learn sets the stride from the size of a stretch that has been read.
+func (c *cutter) learn(from, through bson.Timestamp, size int) {
+	span := max(c.seconds(through)-c.seconds(from), 1/c.perSecond)
+	c.stride = span * min(sliceBytes/float64(size+1), 3)
 }
 
 // next returns a time after from.

@@ -68,7 +68,7 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 			defer release()
 			reader.stop()
 			reader.at = changes.Reached
-			cutter.stride = max(cutter.seconds(reader.at.Time)-cutter.seconds(from.Time), 1/cutter.perSecond) * sliceBytes / float64(size)
+			cutter.learn(from.Time, reader.at.Time, size)
 			return c.readBacklog(ctx, reader, &cutter, 1+spare, each)
 		}
 	}
