@@ -11,5 +11,8 @@ linters:
         arguments: [{allowed-packages: [tap-mongodb/tap/taptest]}]
   exclusions:
     presets: [std-error-handling]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
 formatters:
   enable: [gofmt]

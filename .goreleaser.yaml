@@ -12,5 +12,8 @@ archives:
   format_overrides:
   - goos: windows
     formats: [zip]
+# The workflow makes the release, once the wheels are built too.
+release:
+  disable: true
 changelog:
   disable: true

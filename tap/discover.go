@@ -195,7 +195,7 @@ var envelope = singer.Schema(schemas.Record).Properties()
 // columns returns the tap's own columns around the declared fields.
 func (s *Settings) columns(fields singer.Object, withEvents bool) (columns singer.Object) {
 	for _, column := range envelope {
-		wanted := true
+		var wanted bool
 		switch column.Name {
 		case "document":
 			wanted = !s.flat()

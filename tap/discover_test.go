@@ -47,6 +47,7 @@ func TestFiltersChooseCollections(t *testing.T) {
 		Equal(t, want, streamIDs(p.fork(config).discover()))
 	}
 	Contains(t, p.fork(`{"filter_collections": ["users", "order"]}`).run().Log, `"order" matches no collection; the nearest is "Orders"`)
+	p.fork(`{"exclude_collections": ["*_tmp"]}`).fails("neither a collection nor a regular expression")
 	p.fork(`{"filter_collections": ["none"]}`).fails("leave no collection")
 	p.fork(`{"collections": {"usres": {"exclude_fields": "a"}}}`).fails(`"usres" matches no collection`, `"users"`)
 	p.fork(`{"stream_maps": {"usres": "__NULL__"}}`).fails(`"usres" matches no stream`, `"users"`)

@@ -100,7 +100,9 @@ func (f *feed) completeSnapshot(ctx context.Context, reader source.Reader) error
 			"If yours loads it, as target-postgres does, set emit_activate_version_messages to true")
 	default:
 		for _, output := range f.outputs {
-			lines = append(lines, singer.ActivateVersionMessage(output.Name, f.bookmark.Version)...)
+			if f.method != LogBased || !keepsEvents(output.Keys) { // a stream map may have changed the key
+				lines = append(lines, singer.ActivateVersionMessage(output.Name, f.bookmark.Version)...)
+			}
 		}
 	}
 	return f.run.writer.Write(ctx, lines, func() { f.bookmark.Snapshot = complete })

@@ -118,7 +118,7 @@ func closeCallIsWarnedOf(t *testing.T, p *pipeline) {
 	Lacks(t, p.run().Log, "close to expiring")
 }
 
-func documentDBTokenExpires(t *testing.T, p *pipeline) {
+func documentDBTokenExpires(_ *testing.T, p *pipeline) {
 	p.behindDocumentDB("5.0.0", false)
 	p.set(`{"allow_modify_change_streams": true}`)
 	p.Fill("c", 0, 2, 0)

@@ -174,10 +174,9 @@ func (f *feed) checkStretch(ctx context.Context, reader source.Reader, old Posit
 		}
 		return nil
 	}
-	switch {
-	case f.keyPath == nil:
+	if f.keyPath == nil {
 		err = reader.ScanIDs(ctx, keys, count)
-	default:
+	} else {
 		err = reader.Where(f.keyFilter(old.Class, keys)).ScanRows(ctx, func() error {
 			found, kept.stretches[0].Tally = Tally{}, Tally{}
 			return nil

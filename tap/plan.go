@@ -158,8 +158,7 @@ func (p *plan) name(settings *Settings, known []string) error {
 	owners := map[string]string{}
 	for i, s := range p.streams {
 		s.name = names[i]
-		var err error
-		if s.outputs, err = settings.maps.For(s.name, s.id, singer.ObjectSchema(s.format.Columns), s.keys); err != nil {
+		if err := s.chooseOutputs(); err != nil {
 			return err
 		}
 		for _, output := range s.outputs {

@@ -135,6 +135,12 @@ func (s *Settings) ruleFor(collection source.Collection) collectionRule {
 
 // checkRules refuses an entry that matches nothing: a misspelt exclusion must not leak.
 func (s *Settings) checkRules(collections []source.Collection) error {
+	for _, pattern := range slices.Concat(s.wanted, s.unwanted) {
+		if pattern.refusal != nil && !slices.ContainsFunc(collections, func(c source.Collection) bool { return pattern.matches(c.Name) }) {
+			return InputError{fmt.Errorf("%q, in filter_collections or exclude_collections, is neither a collection nor a regular expression like orders_.* (%w)",
+				pattern.text, pattern.refusal)}
+		}
+	}
 	for _, rule := range s.rules {
 		if slices.ContainsFunc(collections, rule.matches) {
 			continue

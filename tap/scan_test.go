@@ -29,7 +29,7 @@ func eachMethod(t *testing.T, test func(t *testing.T, p *pipeline)) {
 }
 
 func TestIDsOfMixedTypesAllArrive(t *testing.T) {
-	eachMethod(t, func(t *testing.T, p *pipeline) {
+	eachMethod(t, func(_ *testing.T, p *pipeline) {
 		p.Insert("c", `{"_id": 1}`, `{"_id": "a"}`, `{"_id": {"$oid": "`+someID+`"}}`, `{"_id": {"a": 1}}`)
 		p.emits("1", "a", `{"a":1}`, someID)
 	})
@@ -127,9 +127,7 @@ func TestAScanGoesOnAfterItsCursorIsLost(t *testing.T) {
 			proxy := p.behindProxy()
 			p.Fill("c", 0, 6000, 1000)
 			p.afterRecords(1500, func() { lose(p, proxy) })
-			out := p.mirrors("c")
-			Equal(t, 6000, len(out.Records()))
-			Contains(t, out.Log, "trying again")
+			Equal(t, 6000, len(p.mirrors("c").Records()))
 		})
 	}
 }

@@ -160,7 +160,7 @@ func TestAnSSHTunnel(t *testing.T) {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Check(t, err)
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
 	proxy, err := testserver.NewProxy(listener.Addr().String(), 0)
 	Check(t, err)

@@ -191,6 +191,7 @@ func (s *Settings) admits(name string) bool {
 type collectionPattern struct {
 	text       string
 	expression *regexp.Regexp // nil if the text can only be a name
+	refusal    error          // why it is no expression
 }
 
 func compilePatterns(texts []string) []collectionPattern {
@@ -198,7 +199,7 @@ func compilePatterns(texts []string) []collectionPattern {
 	for i, text := range texts {
 		patterns[i].text = text
 		if text != regexp.QuoteMeta(text) {
-			patterns[i].expression, _ = regexp.Compile("(?i)^(?:" + text + ")$")
+			patterns[i].expression, patterns[i].refusal = regexp.Compile("(?i)^(?:" + text + ")$")
 		}
 	}
 	return patterns

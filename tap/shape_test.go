@@ -101,7 +101,7 @@ func TestAHiddenValueAppearsNowhere(t *testing.T) {
 			hide(p)
 			first := p.run()
 			for _, update := range []string{
-				`{"$set": {"secret": {"key": "MARK"}, "list.0.secret": "MARK2", "open": 2}}`, `{"$set": {"secret.key": "MARK2"}}`,
+				`{"$set": {"secret": {"key": "MARK"}, "list.0.secret": "MARK2", "open": 2}}`, `{"$set": {"secret.MARK": "MARK2"}, "$unset": {"secret.key": 1}}`,
 				`{"$push": {"list": {"secret": "MARK"}}}`, `{"$set": {"nested": {"secret": ["MARK"]}}}`, `{"$set": {"list": [[{"secret": "MARK"}]]}}`,
 			} {
 				p.Update("c", `{}`, update)
@@ -163,13 +163,15 @@ func TestDeclaredFieldsBecomeColumns(t *testing.T) {
 	p.fails("the flat layout needs fields")
 	p.declare("c", `{"_id": {"type": "string"}, "age": {"type": ["integer", "null"]}, "count": {"type": "integer"}, "price": {"type": "number"},
 		"at": {"type": "string", "format": "date-time"}, "far": {"type": "string", "format": "date-time"}, "absent": {"type": "boolean"}, "any": {},
+		"day": {"type": "string", "format": "date"}, "uuid": {"type": "string", "format": "uuid"},
 		"tags": {"type": "array", "items": {"type": "string"}}, "address": {"type": "object", "properties": {"zip": {"type": "integer"}}}}`)
 	record := p.scanAndEvent(`{"_id": {"$oid": "` + someID + `"}, "age": "old", "count": 5.0, "price": {"$numberDecimal": "1.50"}, "any": [1],
 		"at": {"$date": "2024-01-02T03:04:05Z"}, "far": {"$date": {"$numberLong": "253402300800000"}}, "tags": ["a", 1], "address": {"zip": 1},
-		"undeclared": 1, "namespace": "mine"}`)
-	Equal(t, JSON(`{"object_id": "`+someID+`", "_id": "`+someID+`", "age": null, "count": 5, "price": 1.50, "any": [1], "absent": null,
+		"undeclared": 1, "namespace": "mine", "day": {"$date": "2024-01-02T03:04:05Z"}, "uuid": "n/a"}`)
+	Equal(t, JSON(`{"object_id": "`+someID+`", "_id": "`+someID+`", "age": null, "count": 5, "price": 1.50, "any": [1], "absent": null, "day": "2024-01-02", "uuid": null,
 		"at": "2024-01-02T03:04:05+00:00", "far": null, "tags": null, "address": {"zip": 1},
-		"_overflow": {"age": "old", "far": "+010000-01-01T00:00:00+00:00", "tags": ["a", 1], "namespace": "mine"}}`), any(record))
+		"_overflow": {"age": "old", "far": "+010000-01-01T00:00:00+00:00", "tags": ["a", 1], "namespace": "mine", "uuid": "n/a"}}`), any(record))
+	Contains(t, p.run().Stdout, `"absent":{"type":["boolean","null"]}`)
 }
 
 func TestInferredColumnsLoseNoValue(t *testing.T) {
@@ -200,6 +202,18 @@ func TestStreamMapsOverObjectIDsDatesAndDeletes(t *testing.T) {
 	deleted := p.emits("1").Records()[0]
 	Equal(t, nil, deleted["email"])
 	Equal(t, []string{}, p.target.Live("people"))
+}
+
+func TestAStreamMapCannotBeUndoneByOtherColumns(t *testing.T) {
+	p := setup(t, `{"replication_method": "LOG_BASED", "document_layout": "flat", "infer_schema": true, "stream_maps": {"c": {"pin": null}}}`)
+	p.Insert("c", `{"_id": 1, "pin": "a"}`, `{"_id": 2, "pin": "b"}`, `{"_id": 3, "pin": {"odd": "MARK"}, "xmin": 1}`)
+	out := p.run()
+	Lacks(t, out.Stdout, "MARK")
+	Equal(t, JSON(`{"xmin": 1}`), out.Records()[2]["_overflow"])
+	p.fork(`{"event_fields": "update_description"}`).fails("update_description would still hold", "exclude_fields")
+
+	Equal(t, 0, len(p.fork(`{"stream_maps": {"c": {"__key_properties__": ["replication_key"]}}}`).run().Of("ACTIVATE_VERSION")))
+	p.fork(`{"stream_maps": {"c": {"hash": "md5(pin)", "__key_properties__": ["hash"]}}}`).fails("the key hash is null", "object_id")
 }
 
 func TestFlatteningOverObjectIDsAndDates(t *testing.T) {

@@ -2,6 +2,7 @@ package tap
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -101,6 +102,9 @@ func (s *stream) chooseFormat(entry *singer.Entry) error {
 	if settings.flat() && len(fields) == 0 && !settings.InferSchema {
 		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
 	}
+	for i := range fields {
+		fields[i].Value = json.RawMessage(record.Nullable(singer.Schema(fields[i].Value)))
+	}
 	columns := settings.columns(fields, s.method == LogBased)
 	for _, name := range []string{"document", "namespace", "cluster_time"} {
 		if own := declared.Get(name); own != nil && columns.Get(name) != nil {
@@ -113,10 +117,15 @@ func (s *stream) chooseFormat(entry *singer.Entry) error {
 
 	s.format = &record.Format{
 		Database: s.collection.Database, Collection: s.collection.Name, Values: settings.values(),
-		Flat: settings.flat(), KeepUndeclared: settings.InferSchema,
+		Flat: settings.flat(), KeepUndeclared: settings.InferSchema, KeepClashing: true,
 	}
 	if s.method == LogBased {
 		s.format.EventFields = settings.EventFields
+	}
+	for _, path := range slices.Concat(s.rule.Include, s.rule.Exclude, s.rule.Hash) {
+		if inner, prefixed := strings.CutPrefix(path, "document."); prefixed {
+			s.log.Warn(fmt.Sprintf("the path %s is looked for inside a field named document; for the document's own field, write %s", path, inner))
+		}
 	}
 	include, exclude := splitPaths(s.rule.Include), splitPaths(s.rule.Exclude)
 	for _, path := range entry.Deselected() {
@@ -124,7 +133,7 @@ func (s *stream) chooseFormat(entry *singer.Entry) error {
 		case slices.Contains(automaticColumns, path[0]) || slices.Contains(s.keys, path[0]):
 			continue
 		case path[0] == record.OverflowColumn: // it stays for the selected values that do not fit
-			s.format.KeepUndeclared = false
+			s.format.KeepUndeclared, s.format.KeepClashing = false, false
 			continue
 		case settings.flat() && fields.Get(path[0]) != nil:
 			exclude = append(exclude, path)
@@ -164,7 +173,7 @@ func (s *stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 	if s.settings.LogBasedKey == "replication_key" && slices.Equal(s.keys, []string{"object_id"}) {
 		s.keys = []string{"replication_key"}
 	}
-	s.audit = len(s.keys) == 0 || slices.Contains(s.keys, "replication_key")
+	s.audit = keepsEvents(s.keys)
 	if i := slices.IndexFunc(s.keys, func(key string) bool {
 		return !slices.Contains([]string{"object_id", "replication_key", "_id", "namespace"}, key)
 	}); i >= 0 {
@@ -174,6 +183,30 @@ func (s *stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 		return errors.New("full_document: none would empty the row of every updated document; it needs log_based_key: replication_key")
 	}
 	return nil
+}
+
+// chooseOutputs applies the stream maps. A map that hides a field must not be
+// undone by the columns that repeat a document's values.
+func (s *stream) chooseOutputs() (err error) {
+	s.outputs, err = s.settings.maps.For(s.name, s.id, singer.ObjectSchema(s.format.Columns), s.keys)
+	for _, output := range s.outputs {
+		output.Spill = record.OverflowColumn
+		hides := slices.ContainsFunc(output.Replaced, func(name string) bool {
+			return name == "document" || (!record.IsEnvelope(name) && !s.settings.wantsField(name))
+		})
+		for _, echo := range []string{"update_description", "document_before", "raw_event"} {
+			if hides && s.format.Columns.Get(echo) != nil && output.Copies(echo) {
+				return fmt.Errorf("stream_maps: the map of %s removes or overwrites fields whose plain values %s would still hold; "+
+					"use exclude_fields or hash_fields, or remove that column too", s.id, echo)
+			}
+		}
+	}
+	return err
+}
+
+// keepsEvents reports whether a LOG_BASED table with this key has a row for each event.
+func keepsEvents(keys []string) bool {
+	return len(keys) == 0 || slices.Contains(keys, "replication_key")
 }
 
 // digestShape covers each setting that makes the rows already loaded wrong when

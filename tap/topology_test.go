@@ -110,7 +110,7 @@ func TestOnThreeNodes(t *testing.T) {
 		secondary := member(t, p.Cluster, false)
 		client, err := testserver.Direct(secondary)
 		Check(t, err)
-		defer client.Disconnect(t.Context())
+		defer func() { _ = client.Disconnect(t.Context()) }()
 		lag := func(mode string) {
 			if err := client.Database("admin").RunCommand(context.Background(), Doc(`{"configureFailPoint": "rsSyncApplyStop", "mode": "`+mode+`"}`)).Err(); err != nil {
 				t.Error(err)

@@ -41,4 +41,5 @@ jobs:
         go-version: "1.26"
     - uses: mamba-org/setup-micromamba@v2
     - run: scripts/provide goreleaser && .tools/bin/goreleaser release --clean
-    - run: scripts/wheels && gh release upload "$GITHUB_REF_NAME" dist/*.whl
+    - run: scripts/wheels
+    - run: gh release create "$GITHUB_REF_NAME" --notes-file CHANGELOG.md dist/*.whl dist/*.tar.gz dist/*.zip dist/*checksums.txt

@@ -36,8 +36,8 @@ func (b *bench) pipelines() {
 			project.Configure("tap-mongodb", j.config(pipeline.settings))
 			project.Configure("target-postgres", postgres.TargetConfig(fmt.Sprint("run", runs)))
 			project.Configure("target-postgres", object{"use_copy": pipeline.useCopy})
-			check(must(project.Command("state", "list")).Run()) // this creates the project's database
-			return must(project.Command("run", pipeline.plugin, "target-postgres"))
+			check(must(project.Prepare("state", "list")).Run()) // this creates the project's database
+			return must(project.Prepare("run", pipeline.plugin, "target-postgres"))
 		}})
 		connection, rows := must(postgres.Connect(ctx)), 0
 		check(connection.QueryRow(ctx, "select count(*) from run1.c0 where _sdc_deleted_at is null").Scan(&rows))

@@ -82,7 +82,7 @@ func newProject(t *testing.T) *project {
 
 func (p *project) meltano(arguments ...string) result {
 	p.t.Helper()
-	cmd, err := p.Meltano.Command(arguments...)
+	cmd, err := p.Prepare(arguments...)
 	Check(p.t, err)
 	return execute(p.t, cmd)
 }

@@ -29,8 +29,8 @@ func TestSwitchingFromThePythonTapKeepsStateAndTables(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t)
-			p.Meltano.Configure("tap-mongodb", Object{"add_record_metadata": true, "datetime_conversion": "datetime"})
-			p.Database.Command(`{"create": "c"}`)
+			p.Configure("tap-mongodb", Object{"add_record_metadata": true, "datetime_conversion": "datetime"})
+			p.Command(`{"create": "c"}`)
 			Check(t, p.Use("tap-mongodb", "python-tap"))
 			rules := Object{"replication-method": c.method}
 			p.Plugin("tap-mongodb")["metadata"] = Object{"*": rules}
@@ -107,6 +107,9 @@ func TestBothTapsRunStreamMapsAlike(t *testing.T) {
 			"known": "document.get('absent') is not None", "half": "float(document.age / 2)", "rest": "int(document.age // 7 % 3)", "score": "str(document.score)",
 			"zip": "document.zip.zfill(5)", "number": "int(document.zip) + 1", "label": "f\"{document['name']}: {document.age + 1} is\"", "old": "'%s-%d' % (document.zip, 3)",
 			"tags": "','.join([t.upper() for t in document.tags if t != 'b'])", "dump": "json.dumps([document.tags, document.name])", "has": "'nick' in document",
+			"truth": "(document.age > 10) == 1", "repr": "str([document.tags, {'k': document.score}, \"it's\", None])", "percent": "'%s!' % document.score",
+			"local": "document.email.split(sep='@', maxsplit=1)[0]",
+			"sorted": "json.dumps({'b': 1, 'a': 2}, sort_keys=True)", "born": "document['_id'].generation_time.isoformat()",
 			"day": "document.at.strftime('%d.%m.%Y')", "year": "int(document.at.year)", "digest": "sha256(_['object_id'])", "from": "__original_stream_name__ + __stream_name__"
 		},
 		"adults": {"__source__": "users", "__filter__": "document['age'] > 17", "namespace": null, "object_id": "self[-6:]"},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -36,6 +37,7 @@ func index(thread *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tupl
 var dateParts = map[string]func(time.Time) int{
 	"year": time.Time.Year, "month": func(t time.Time) int { return int(t.Month()) }, "day": time.Time.Day,
 	"hour": time.Time.Hour, "minute": time.Time.Minute, "second": time.Time.Second,
+	"microsecond": func(t time.Time) int { return t.Nanosecond() / 1000 },
 }
 
 // attribute is value.name: a field of an object, or a part of a date.
@@ -44,6 +46,10 @@ func attribute(thread *starlark.Thread, b *starlark.Builtin, arguments starlark.
 	if part := dateParts[string(arguments[1].(starlark.String))]; isText && part != nil {
 		moment, err := parseDate(text)
 		return starlark.MakeInt(part(moment)), err
+	}
+	if isText && len(text) == 24 && arguments[1] == starlark.String("generation_time") { // of an ObjectId
+		seconds, err := strconv.ParseUint(text[:8], 16, 32)
+		return starlark.String(time.Unix(int64(seconds), 0).UTC().Format("2006-01-02T15:04:05+00:00")), err
 	}
 	return index(thread, b, arguments, nil)
 }
@@ -105,6 +111,18 @@ func callMethod(thread *starlark.Thread, b *starlark.Builtin, arguments starlark
 		err := starlark.UnpackPositionalArgs(name, arguments, keywords, 1, &width)
 		digits := strings.TrimLeft(text, "+-")
 		return starlark.String(text[:len(text)-len(digits)] + strings.Repeat("0", max(0, int(width)-utf8.RuneCountInString(text))) + digits), err
+	case name == "split" || name == "rsplit":
+		separator, most := starlark.Value(starlark.None), starlark.Value(starlark.MakeInt(-1))
+		if err := starlark.UnpackArgs(name, arguments, keywords, "sep?", &separator, "maxsplit?", &most); err != nil {
+			return nil, err
+		}
+		arguments, keywords = starlark.Tuple{separator, most}, nil
+	case name == "format":
+		texts, err := floatsAsText(thread, b, starlark.Tuple{arguments}, nil)
+		if err != nil {
+			return nil, err
+		}
+		arguments = texts.(starlark.Tuple)
 	case name == "get" && len(arguments) > 0 && (isObject || receiver == starlark.None):
 		if isObject {
 			if value, found, err := object.Get(arguments[0]); found || err != nil {

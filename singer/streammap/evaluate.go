@@ -64,8 +64,8 @@ type evaluator struct {
 	thread *starlark.Thread
 	record string
 	slots  []string // each column's JSON, or "" if the record lacks it
-	// sawNull is set when a field is missing or null. A failure is then put down
-	// to that, and gives null.
+	// sawNull is set when a field is missing or null. An operation that then
+	// fails on None gives null.
 	sawNull bool
 }
 
@@ -104,7 +104,7 @@ func (e *evaluator) run(p *program) (starlark.Value, error) {
 		return result, nil
 	case e.thread.ExecutionSteps() >= limit:
 		return nil, errors.New("it takes over 100 million steps")
-	case e.sawNull:
+	case e.sawNull && strings.Contains(err.Error(), starlark.None.Type()): // Starlark has no error codes
 		return starlark.None, nil
 	}
 	// The rest of the message may quote the value that the map was meant to hide.

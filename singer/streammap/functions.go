@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -29,7 +30,7 @@ var functions = func() starlark.StringDict {
 	}
 	now := func(layout string) builtin { return constant(func() string { return time.Now().UTC().Format(layout) }) }
 	for name, function := range map[string]builtin{
-		"_index": index, "_attribute": attribute, "_slice": slice, "_method": callMethod,
+		"_index": index, "_attribute": attribute, "_slice": slice, "_method": callMethod, "_equal": equal, "_texts": floatsAsText,
 		"md5":    ofText(func(text string) (any, error) { sum := md5.Sum([]byte(text)); return sum[:], nil }),
 		"sha256": ofText(func(text string) (any, error) { sum := sha256.Sum256([]byte(text)); return sum[:], nil }),
 		"int":    cast("int"), "float": cast("float"), "str": toText, "len": length, "list": toList,
@@ -92,7 +93,7 @@ func cast(name string) builtin {
 func toText(thread *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
 	value, err := one(b, arguments, keywords)
 	if err != nil || noteNull(thread, value) == starlark.None {
-		return nil, errors.Join(err, errors.New("str of None"))
+		return nil, errors.Join(err, errors.New("str got NoneType"))
 	}
 	return starlark.String(pythonText(value)), nil
 }
@@ -131,8 +132,45 @@ func characters(value starlark.Value) starlark.Value {
 	return all
 }
 
-func randomFraction(*starlark.Thread, *starlark.Builtin, starlark.Tuple, []starlark.Tuple) (starlark.Value, error) {
-	return starlark.Float(rand.Float64()), nil
+// equal is Python's ==, under which True is 1.
+func equal(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+	comparable := func(value starlark.Value) starlark.Value {
+		switch v := value.(type) {
+		case starlark.Bool:
+			return starlark.MakeInt(map[starlark.Bool]int{true: 1}[v])
+		case lazyObject:
+			return v.dict()
+		}
+		return value
+	}
+	if arguments[0] == starlark.None || arguments[1] == starlark.None {
+		return starlark.Bool(arguments[0].Type() == arguments[1].Type()), nil
+	}
+	same, err := starlark.Equal(comparable(arguments[0]), comparable(arguments[1]))
+	return starlark.Bool(same), err
+}
+
+// floatsAsText prepares the operands of %s and format, where Starlark would write 1e+06.
+func floatsAsText(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+	if several, ok := arguments[0].(starlark.Tuple); ok {
+		arguments = several
+	} else if _, named := arguments[0].(starlark.Mapping); named {
+		return arguments[0], nil
+	}
+	texts := slices.Clone(arguments)
+	for i, value := range texts {
+		if value == starlark.None {
+			return nil, errors.New("format got NoneType")
+		}
+		if _, isInteger := value.(starlark.Int); !isInteger {
+			texts[i] = starlark.String(pythonText(value))
+		}
+	}
+	return texts, nil
+}
+
+func randomFraction(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+	return starlark.Float(rand.Float64()), starlark.UnpackPositionalArgs(b.Name(), arguments, keywords, 0)
 }
 
 func randomBelow(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
@@ -143,13 +181,14 @@ func randomBelow(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.Tup
 
 func dumpJSON(thread *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
 	var value, ignored starlark.Value
-	if err := starlark.UnpackArgs(b.Name(), arguments, keywords, "obj", &value, "default?", &ignored); err != nil {
+	style := pythonJSON
+	if err := starlark.UnpackArgs(b.Name(), arguments, keywords, "obj", &value, "default?", &ignored, "sort_keys?", &style.sorted); err != nil {
 		return nil, err
 	}
 	if noteNull(thread, value) == starlark.None {
 		return starlark.None, nil
 	}
-	text, err := pythonJSON.append(nil, value)
+	text, err := style.append(nil, value)
 	return starlark.String(text), err
 }
 

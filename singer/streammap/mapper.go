@@ -2,9 +2,13 @@ package streammap
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"go.starlark.net/starlark"
+
+	"tap-mongodb/singer"
 )
 
 // Mapper applies an Output's map to records. Each goroutine needs its own.
@@ -49,7 +53,12 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 				return dst, false, fmt.Errorf("stream map %s, %s: %w", m.Name, column.name, err)
 			}
 		}
+		if column.name == m.Spill && m.Replaced != nil && strings.HasPrefix(value, "{") {
+			value = string(slices.DeleteFunc(singer.Members([]byte(value)), func(spilt singer.Member) bool { return slices.Contains(m.Replaced, spilt.Name) }).JSON())
+		}
 		switch {
+		case column.isKey && (value == "null" || value == ""):
+			return dst, false, fmt.Errorf("stream map %s: the key %s is null, which targets refuse. A delete holds only its _id, so build keys on object_id", m.Name, column.name)
 		case value == "":
 		case m.flattening != nil:
 			dst = m.appendFlat(dst, []string{column.name}, value)

@@ -30,6 +30,7 @@ func TestAMissingFieldGivesNull(t *testing.T) {
 	for _, expression := range []string{
 		"document['a']", "document.a.b[0]", "md5(document['a'])", "str(document.a)", "int(document.a) + 1", "document.a.lower()[:2]",
 		"f'{document.a}!'", "[x for x in document.a]", "document.get('a')", "document.a.year", "json.dumps(document.a)", "len(document.a) > 1",
+		"'%s' % document.a", "'x' in document.a", "','.join(document.a)", "float(document.a)", "-document.a",
 	} {
 		for _, document := range []string{`{}`, `{"a":null}`, `null`} {
 			value, err := evaluate(t, expression, document)
@@ -53,7 +54,7 @@ func TestAValueTakesAFormThatItsColumnAllows(t *testing.T) {
 }
 
 func TestAWrongValueIsAnErrorThatDoesNotShowIt(t *testing.T) {
-	for _, expression := range []string{"int(document.a)", "float(document.a)", "document.a + 1", "document.a.date()", "json.loads(document.a)"} {
+	for _, expression := range []string{"int(document.a)", "float(document.a)", "document.a + 1", "document.a.date()", "json.loads(document.a)", "document.z is None and document.a > 5"} {
 		_, err := evaluate(t, expression, `{"a":"MARK"}`)
 		Contains(t, fmt.Sprint(err), "stream map c, v:")
 		Lacks(t, err.Error(), "MARK")
@@ -71,6 +72,7 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		`{"v": "f'{id:>5}'"}`:                   "{id:>5}",
 		`{"v": "'%.2f' % 1"}`:                   "%.2f",
 		`{"v": "md5(email)"}`:                   "email is not defined",
+		`{"v": "json.dumps(id, indent=2)"}`:     "indent of json.dumps",
 		`{"v": 5}`:                              "expression in quotes",
 		`{"password": "__NULL__"}`:              "password is not a column",
 		`{"id": null}`:                          "key property id",

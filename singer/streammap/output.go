@@ -19,6 +19,11 @@ type Output struct {
 	Name   string
 	Schema singer.Schema
 	Keys   []string
+	// Replaced are the source's columns that the map removes or overwrites.
+	Replaced []string
+	// Spill, if set, names an object column that holds values of other columns
+	// under their names. Those of Replaced are taken out of it.
+	Spill string
 
 	unchanged  bool
 	slotOf     map[string]int // of each column of the source
@@ -33,6 +38,7 @@ type outputColumn struct {
 	key      []byte // "name":
 	slot     int    // if it is copied
 	value    *program
+	isKey    bool
 	asText   bool // the column takes no object or array
 	onlyText bool // nor a number or boolean
 }
@@ -72,6 +78,9 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 	})
 	programs := map[string]*program{}
 	for _, field := range d.fields {
+		if _, exists := o.slotOf[field.name]; exists {
+			o.Replaced = append(o.Replaced, field.name)
+		}
 		if field.value == nil {
 			if _, exists := o.slotOf[field.name]; !exists && !strings.ContainsAny(d.source, "*?[") && !strings.HasPrefix(field.name, "_sdc_") {
 				// Someone who removes a field means it not to be loaded.
@@ -97,10 +106,15 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 		asText := declared.Allows("string") && !declared.Allows("object") && !declared.Allows("array")
 		o.columns = append(o.columns, outputColumn{
 			name: column.Name, key: append(singer.Quote(column.Name), ':'), slot: o.slotOf[column.Name], value: programs[column.Name],
-			asText: asText, onlyText: asText && !declared.Allows("number") && !declared.Allows("integer"),
+			isKey: slices.Contains(o.Keys, column.Name), asText: asText, onlyText: asText && !declared.Allows("number") && !declared.Allows("integer"),
 		})
 	}
 	return o, nil
+}
+
+// Copies reports whether a column of the source passes through the map as it is.
+func (o *Output) Copies(name string) bool {
+	return o.columns == nil || slices.ContainsFunc(o.columns, func(c outputColumn) bool { return c.name == name && c.value == nil })
 }
 
 // evaluateAlias takes an alias literally unless it is an expression over the stream's name.

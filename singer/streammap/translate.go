@@ -1,6 +1,7 @@
 package streammap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -45,6 +46,7 @@ var (
 	pythonToken = regexp.MustCompile(`(?s)(?:\b[fF])?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\bis\s+not\b|\bis\b`)
 	placeholder = regexp.MustCompile(`\{\{|\}\}|\{[^{}]*\}`)
 	formatSpec  = regexp.MustCompile(`(![rsa]|:[^\])'"]*)\}$`)
+	numericVerb = regexp.MustCompile(`%[^s%(]`)
 	// Starlark has % and format, but without widths or precisions.
 	literalSpec = regexp.MustCompile(`%[-+ 0-9.#]+[a-zA-Z]|\{[^{}]*:[^{}]+\}`)
 )
@@ -119,8 +121,15 @@ func (p *printer) print(node syntax.Expr) string {
 		if name, isKeyword := n.X.(*syntax.Ident); isKeyword && n.Op == syntax.EQ {
 			return name.Name + "=" + p.print(n.Y)
 		}
-		if n.Op == syntax.PERCENT {
-			p.checkFormat(n.X)
+		switch template, isLiteral := n.X.(*syntax.Literal); {
+		case n.Op == syntax.EQL:
+			return "_equal(" + p.list(n.X, n.Y) + ")"
+		case n.Op == syntax.NEQ:
+			return "(not _equal(" + p.list(n.X, n.Y) + "))"
+		case n.Op == syntax.PERCENT && isLiteral && template.Token == syntax.STRING:
+			if p.checkFormat(template); !numericVerb.MatchString(template.Raw) {
+				return template.Raw + " % _texts(" + p.print(n.Y) + ")"
+			}
 		}
 		return p.print(n.X) + " " + n.Op.String() + " " + p.print(n.Y)
 	case *syntax.CondExpr:
@@ -161,6 +170,9 @@ func (p *printer) call(call *syntax.CallExpr) string {
 	if function, ok := call.Fn.(*syntax.Ident); ok {
 		name = function.Name
 	}
+	if p.checkKeywords(call, cmp.Or(name, methodName(dot))); isMethod && name == "" && dot.Name.Name == "format" {
+		p.checkFormat(dot.X)
+	}
 	switch internal := strings.ReplaceAll(name, ".", "_"); {
 	case name != "" && name[0] != '_' && functions[internal] != nil:
 		return internal + "(" + p.list(call.Args...) + ")"
@@ -170,10 +182,30 @@ func (p *printer) call(call *syntax.CallExpr) string {
 		return p.refuse("only functions and methods can be called")
 	case !isMethodName(dot.Name.Name):
 		return p.refuse("the method %s is not supported", dot.Name.Name)
-	case dot.Name.Name == "format":
-		p.checkFormat(dot.X)
 	}
 	return fmt.Sprintf("_method(%s, %q, %s)", p.print(dot.X), dot.Name.Name, p.list(call.Args...))
+}
+
+func methodName(dot *syntax.DotExpr) string {
+	if dot == nil {
+		return ""
+	}
+	return dot.Name.Name
+}
+
+var keywords = map[string][]string{
+	"json.dumps": {"default", "sort_keys"}, "split": {"sep", "maxsplit"}, "rsplit": {"sep", "maxsplit"},
+	"sorted": {"reverse"}, "int": {"base"}, "datetime.datetime.now": {"tz"},
+}
+
+func (p *printer) checkKeywords(call *syntax.CallExpr, function string) {
+	for _, argument := range call.Args {
+		if named, ok := argument.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ && function != "dict" && function != "format" {
+			if keyword := named.X.(*syntax.Ident).Name; !slices.Contains(keywords[function], keyword) {
+				p.refuse("the argument %s of %s is not supported", keyword, function)
+			}
+		}
+	}
 }
 
 func (p *printer) checkFormat(template syntax.Expr) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -69,8 +70,8 @@ func (o lazyObject) Get(key starlark.Value) (starlark.Value, bool, error) {
 
 // jsonStyle is how a value is written as JSON.
 type jsonStyle struct {
-	comma, colon string
-	asciiOnly    bool
+	comma, colon      string
+	asciiOnly, sorted bool
 }
 
 var (
@@ -99,7 +100,11 @@ func (s jsonStyle) append(dst []byte, value starlark.Value) (_ []byte, err error
 		return s.appendString(dst, string(v)), nil
 	case starlark.IterableMapping:
 		dst = append(dst, '{')
-		for i, item := range v.Items() {
+		items := v.Items()
+		if s.sorted {
+			slices.SortFunc(items, func(a, b starlark.Tuple) int { return strings.Compare(pythonText(a[0]), pythonText(b[0])) })
+		}
+		for i, item := range items {
 			if i > 0 {
 				dst = append(dst, s.comma...)
 			}
@@ -140,13 +145,35 @@ func (s jsonStyle) appendString(dst []byte, text string) []byte {
 	return append(dst, '"')
 }
 
-// pythonText is Python's str for scalars.
+// pythonText is Python's str.
 func pythonText(value starlark.Value) string {
+	if text, ok := starlark.AsString(value); ok {
+		return text
+	}
+	return pythonRepr(value)
+}
+
+func pythonRepr(value starlark.Value) string {
+	var parts []string
 	switch v := value.(type) {
 	case starlark.String:
-		return string(v)
+		quoted := strconv.Quote(string(v))
+		if strings.Contains(quoted, "'") && !strings.Contains(string(v), `"`) {
+			return quoted
+		}
+		return "'" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, "'", `\'`).Replace(quoted[1:len(quoted)-1]) + "'"
 	case starlark.Float:
 		return pythonFloat(float64(v))
+	case starlark.IterableMapping:
+		for _, item := range v.Items() {
+			parts = append(parts, pythonRepr(item[0])+": "+pythonRepr(item[1]))
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	case *starlark.List:
+		for item := range v.Elements() {
+			parts = append(parts, pythonRepr(item))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
 	}
 	return value.String()
 }

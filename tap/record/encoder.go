@@ -24,7 +24,8 @@ type Format struct {
 	// Flat makes each column that is not the tap's own a field of the document.
 	Flat bool
 	// KeepUndeclared sends the fields without a column to the overflow.
-	KeepUndeclared bool
+	// KeepClashing does so for those that are named like one of the tap's columns.
+	KeepUndeclared, KeepClashing bool
 }
 
 // Row is a scanned document or a change event.

@@ -209,7 +209,7 @@ func FuzzEncoder(f *testing.F) {
 			}
 		}
 		text, err := newEncoder(format, everyClass, "object_id", "replication_key", "document", "_overflow").Append(nil, &row, time.Time{})
-		if (err != nil && valid) || (err == nil && !(json.Valid(text) && utf8.Valid(text))) {
+		if (err != nil && valid) || (err == nil && (!json.Valid(text) || !utf8.Valid(text))) {
 			t.Fatalf("%v: %q", err, text)
 		}
 	})

@@ -1,9 +1,12 @@
 package record
 
 import (
+	"bytes"
+	"encoding/json"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -47,16 +50,17 @@ var typeNames = map[string]jsonTypes{
 // columnType is what a declared field accepts.
 type columnType struct {
 	types      jsonTypes
+	format     string // of its strings, which targets parse if it is date, time or uuid
 	properties map[string]*columnType
 	items      *columnType
 }
 
 func parseColumnType(schema singer.Schema) *columnType {
-	column := &columnType{}
+	column := &columnType{format: schema.Keyword("format").Str}
 	for _, name := range schema.Types() {
 		column.types |= typeNames[name]
 	}
-	if column.types&typeString != 0 && schema.Keyword("format").Str == "date-time" {
+	if column.types&typeString != 0 && column.format == "date-time" {
 		column.types = column.types&^typeString | typeDateTime
 	}
 	for _, choice := range slices.Concat(schema.Keyword("anyOf").Array(), schema.Keyword("oneOf").Array()) {
@@ -121,12 +125,13 @@ func (w *jsonWriter) typeOf(value bson.RawValue) jsonTypes {
 // accepts reports whether the writer's JSON for the value is valid in the column.
 func (c *columnType) accepts(w *jsonWriter, value bson.RawValue) bool {
 	written := w.typeOf(value)
-	if written == typeInteger {
+	switch written {
+	case typeInteger:
 		written |= typeNumber
-	} else if written == typeDateTime {
+	case typeDateTime:
 		written |= typeString
 	}
-	if c.types&written == 0 {
+	if c.types&written == 0 || (c.format != "" && c.types&written == typeString && !c.fitsFormat(w.value(nil, value))) {
 		return false
 	}
 	if (value.Type == bson.TypeArray && c.items != nil) || (value.Type == bson.TypeEmbeddedDocument && c.properties != nil) {
@@ -143,6 +148,30 @@ func (c *columnType) accepts(w *jsonWriter, value bson.RawValue) bool {
 	return true
 }
 
+func (c *columnType) fitsFormat(quoted []byte) bool {
+	var err error
+	switch text := quoted[1 : len(quoted)-1]; c.format {
+	case "date":
+		_, err = time.Parse(time.DateOnly, string(text))
+	case "time":
+		_, err = time.Parse(time.TimeOnly, string(text))
+	case "uuid":
+		return hasShape(bytes.ToLower(text), uuidShape)
+	}
+	return err == nil
+}
+
+// Nullable returns a declared field's schema with null allowed, which a missing
+// field, a delete and a value that does not fit all need.
+func Nullable(schema singer.Schema) singer.Schema {
+	keywords := singer.Members(schema)
+	if types := schema.Types(); types != nil && !schema.Allows("null") {
+		list, _ := json.Marshal(append(types, "null"))
+		keywords.Set("type", list)
+	}
+	return singer.Schema(keywords.JSON())
+}
+
 // cell appends the value for its column, or returns false if it does not fit.
 // Columns of a scalar type take plain JSON in every json_mode.
 func (e *Encoder) cell(dst []byte, column *columnType, value bson.RawValue) ([]byte, bool) {
@@ -157,6 +186,8 @@ func (e *Encoder) cell(dst []byte, column *columnType, value bson.RawValue) ([]b
 		return w.value(dst, value), true
 	case column.types&typeDateTime != 0 && natural == typeDateTime:
 		return appendDate(dst, value.DateTime()), true
+	case column.format == "date" && natural == typeDateTime:
+		return append(value.Time().UTC().AppendFormat(append(dst, '"'), time.DateOnly), '"'), true
 	case column.types&typeInteger != 0 && natural == typeNumber:
 		if number := value.Double(); number == math.Trunc(number) && math.Abs(number) < 1<<53 {
 			return appendExactNumber(dst, value), true
@@ -165,7 +196,7 @@ func (e *Encoder) cell(dst []byte, column *columnType, value bson.RawValue) ([]b
 		if decimal := value.Decimal128(); !decimal.IsNaN() && decimal.IsInf() == 0 {
 			return appendDecimal(dst, value), true
 		}
-	case column.types&typeString != 0 && natural == typeObject && value.Type != bson.TypeEmbeddedDocument:
+	case column.types&typeString != 0 && column.format == "" && natural == typeObject && value.Type != bson.TypeEmbeddedDocument:
 		return w.text(dst, e.plain.value(nil, value)), true
 	}
 	return dst, false
@@ -191,7 +222,7 @@ func (e *Encoder) sortFields(document bson.Raw) {
 		switch {
 		case declared && e.slots[slot].IsZero():
 			e.slots[slot] = value
-		case declared, e.KeepUndeclared && string(name) != "_id", e.clashes(string(name)):
+		case declared, e.KeepUndeclared && string(name) != "_id", e.KeepClashing && e.clashes(string(name)):
 			e.spill(name, value)
 		}
 	}

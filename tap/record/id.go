@@ -135,7 +135,7 @@ func imitates(text []byte) raw.Class {
 		return raw.Other
 	case hasShape(text, "xxxxxxxxxxxxxxxxxxxxxxxx"):
 		return raw.ObjectID
-	case hasShape(text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"):
+	case hasShape(text, uuidShape):
 		return raw.Binary
 	case string(text) == "true" || string(text) == "false":
 		return raw.Bool
@@ -157,6 +157,8 @@ func imitates(text []byte) raw.Class {
 	}
 	return raw.Other
 }
+
+const uuidShape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 // hasShape matches text against a pattern in which x is a lower-case hex digit.
 func hasShape(text []byte, shape string) bool {

@@ -20,6 +20,9 @@ const maxInferredColumns = 400
 // columnName matches the names that SQL targets take and Meltano can select.
 var columnName = regexp.MustCompile(`^\w{1,63}$`)
 
+// postgresColumns are in every table already.
+var postgresColumns = []string{"xmin", "xmax", "cmin", "cmax", "ctid", "tableoid"}
+
 var inferredSchemas = map[jsonTypes]string{
 	typeBoolean:  `{"type":["boolean","null"]}`,
 	typeInteger:  `{"type":["integer","null"]}`,
@@ -79,7 +82,7 @@ func (in *Inference) Columns(reserved []string) singer.Object {
 	for _, name := range names {
 		folded := strings.ToLower(name) // many warehouses ignore case
 		if len(columns) < maxInferredColumns && in.fields[name].count > 0 && columnName.MatchString(name) &&
-			!taken[folded] && !IsEnvelope(folded) && !slices.Contains(reserved, folded) {
+			!taken[folded] && !IsEnvelope(folded) && !slices.Contains(reserved, folded) && !slices.Contains(postgresColumns, folded) {
 			taken[folded] = true
 			columns = append(columns, singer.Member{Name: name, Value: json.RawMessage(inferredSchemas[in.fields[name].commonest()])})
 		}

@@ -136,6 +136,8 @@ func (w *masker) container(dst, document []byte, parent place, isArray bool) []b
 func (w *masker) step(at place, name []byte, isIndex bool) place {
 	for dotted := false; ; dotted = true {
 		part, rest, more := bytes.Cut(name, []byte("."))
+		// A hashed object is hashed whole, names and all.
+		at.excluded = at.excluded || (dotted && at.hashed && !isDigits(part))
 		start := len(w.nodes)
 		for _, node := range at.nodes {
 			if isIndex || (dotted && isDigits(part)) {

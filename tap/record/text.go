@@ -48,7 +48,7 @@ func appendClean(dst, text []byte, asciiOnly bool) ([]byte, int) {
 			return dst[:len(dst)-8+clean], len(text) - len(rest) + clean
 		}
 	}
-	for ; len(rest) > 0 && !(needsCare[rest[0]] && (asciiOnly || rest[0] < utf8.RuneSelf)); rest = rest[1:] {
+	for ; len(rest) > 0 && (!needsCare[rest[0]] || (!asciiOnly && rest[0] >= utf8.RuneSelf)); rest = rest[1:] {
 		dst = append(dst, rest[0])
 	}
 	return dst, len(text) - len(rest)

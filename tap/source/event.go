@@ -1,7 +1,7 @@
 package source
 
 import (
-	"errors"
+	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -33,7 +33,7 @@ func (e *Event) HasShardKey() bool {
 	return false
 }
 
-var errShapelessEvent = errors.New("a change event lacks its _id, operationType or clusterTime; change_stream_pipeline must keep them")
+var errShapelessEvent = fmt.Errorf("%w (its events lack a token, an operationType or a clusterTime); use INCREMENTAL or FULL_TABLE", ErrNoChangeStreams)
 
 func parseEvent(document bson.Raw, database string) (Event, error) {
 	event := Event{Raw: document}

@@ -82,8 +82,8 @@ func (p *Postgres) TargetConfig(schema string) Map {
 	return Map{"host": "127.0.0.1", "port": p.Port, "user": "postgres", "password": "unused", "database": "postgres", "default_target_schema": schema}
 }
 
-// Command saves the project, if it has one yet, and prepares a call of meltano in it.
-func (m *Meltano) Command(arguments ...string) (*exec.Cmd, error) {
+// Prepare saves the project, if it has one yet, and prepares a call of meltano in it.
+func (m *Meltano) Prepare(arguments ...string) (*exec.Cmd, error) {
 	program, err := Tool("meltano")
 	if err == nil && m.project != nil {
 		err = os.WriteFile(filepath.Join(m.Folder, "meltano.yml"), must(yaml.Marshal(m.project)), 0o600)
