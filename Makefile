@@ -35,7 +35,7 @@ soak:
 
 fuzz:
 	@set -e; for target in tap/record:FuzzEncoder tap:FuzzBookmark tap/source:FuzzToken singer:FuzzState singer:FuzzCatalog; do \
-	  go test ./$${target%:*} -run '^$$' -fuzz $${target#*:} -fuzztime $(FUZZTIME); \
+	  go test ./$${target%:*} -run '^$$' -fuzz $${target#*:} -fuzztime $(FUZZTIME) -fuzzminimizetime 20x; \
 	done
 
 # For example: make bench BENCH='-only backlog'

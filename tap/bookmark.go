@@ -75,6 +75,9 @@ func newBookmark(method Method) *Bookmark {
 
 // restart forgets what was scanned. A change stream goes on from where it is.
 func (b *Bookmark) restart(phase Phase) {
+	if b.Snapshot == dueAfterDrop || (b.Snapshot.isRunning() && b.Gone) {
+		phase = dueAfterDrop // its rows have yet to be swept
+	}
 	b.Snapshot, b.Ranges, b.Positions = phase, []*raw.Range{}, []Position{}
 	b.PlainIDs &^= b.QuotedIDs
 	if b.Method != LogBased {

@@ -81,6 +81,9 @@ func slowSnapshotOutlastsTheOplog(t *testing.T, p *pipeline) {
 
 func expiredBookmarkIsDealtWithAlone(t *testing.T, p *pipeline) {
 	p.Fill("old", 0, 3, 0)
+	p.Fill("new", 5, 1, 0)
+	p.run()
+	p.Command(`{"drop": "new"}`) // its bookmark is left behind, and must not count when it is back
 	p.run()
 	p.Delete("old", `{"_id": 1}`)
 	p.RollOplog()

@@ -168,6 +168,10 @@ func TestThePythonTapsIncrementalStateResumes(t *testing.T) {
 	resume(at("nonsense")).fails("the bookmark of c", "nonsense")
 	resume(`{"format": 2}`).fails("format 2", "upgrade")
 
+	reshaped := resume(at(key))
+	reshaped.set(`{"json_mode": "relaxed"}`)
+	Equal(t, 4, len(reshaped.run().Records()))
+
 	switched := resume(at(key))
 	switched.emits("never read by it", ids[2].Hex())
 	switched.emits()

@@ -285,6 +285,24 @@ func merge(into, from Object) {
 	}
 }
 
+func TestADropIsSweptWhateverElseCallsForASnapshot(t *testing.T) {
+	t.Parallel()
+	for name, also := range map[string]func(*pipeline){
+		"an id clash":       func(p *pipeline) { p.Insert("c", `{"_id": 2}`) },
+		"a change of shape": func(p *pipeline) { p.set(`{"json_mode": "relaxed"}`) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := setup(t, logBased)
+			p.Insert("c", `{"_id": "1"}`)
+			p.entry("c")
+			p.run()
+			also(p)
+			p.Command(`{"drop": "c"}`)
+			p.mirrors("c")
+		})
+	}
+}
+
 func TestAChangedMethodStartsAfresh(t *testing.T) {
 	p := setup(t, `{}`)
 	p.Fill("c", 0, 4, 0)
@@ -348,6 +366,8 @@ func TestAnAuditTrailKeepsEveryEvent(t *testing.T) {
 	p.catalog = nil
 	p.Rename("d", "c")
 	p.fails("audit trail", "log_based_key")
+	p.set(fullTable)
+	p.fails("audit trail")
 }
 
 func TestEventsAboutNoDocumentReachOnlyAnAuditTrail(t *testing.T) {

@@ -27,7 +27,7 @@ func (s *stream) resume(saved *Bookmark) error {
 	default:
 		if reason := s.outdates(saved); reason != "" {
 			s.log.Info("taking a new snapshot: " + reason)
-			if b.restart(due); s.sweeps || (saved.Format > 0 && saved.Database != s.collection.Database) {
+			if b.restart(due); (s.sweeps && s.collection.Exists()) || (saved.Format > 0 && saved.Database != s.collection.Database) {
 				// The snapshot covers the backlog, which may be gone or another collection's.
 				b.setLogPosition(source.LogPosition{})
 			}
@@ -54,19 +54,19 @@ func (s *stream) freshBookmark() *Bookmark {
 
 // checkTakeover refuses to go on where that would damage or abandon a table.
 func (s *stream) checkTakeover(saved *Bookmark) error {
-	bothLogBased := saved.Method == LogBased && s.method == LogBased
-	formerName := saved.Stream
+	formerName, wasAudit := saved.Stream, saved.Audit
+	pythonToken := saved.Format == 0 && saved.Method == LogBased
 	if saved.Format == 0 {
-		formerName = s.id
+		formerName, wasAudit = s.id, pythonToken && s.settings.LogBasedKey == "replication_key"
 	}
 	switch {
-	case bothLogBased && saved.Format == 0 && !s.audit && s.settings.LogBasedKey == "":
+	case pythonToken && !s.audit && s.settings.LogBasedKey == "":
 		return fmt.Errorf("its resume token is from meltanolabs-tap-mongodb, whose state does not say how the table is keyed. " +
 			"Set log_based_key to the table's primary key: replication_key (a row for each event; before 0.5) " +
 			"or object_id (a row for each document; since 0.5)")
-	case bothLogBased && saved.Audit && !s.audit && formerName == s.name:
-		return fmt.Errorf("its table is an audit trail, which the key object_id would overwrite. " +
-			"Set log_based_key back to replication_key, or load a new table with stream_name")
+	case wasAudit && !s.audit && formerName == s.name:
+		return fmt.Errorf("its table is an audit trail, which another key or method would overwrite. " +
+			"Go back to LOG_BASED with log_based_key: replication_key, or load a new table with stream_name")
 	case formerName != s.name && s.rule.StreamName == "":
 		return fmt.Errorf("it has been loading as %q, but would now be emitted as %q, so that no two streams share a table. "+
 			"Set collections.%s.stream_name to the name that you want", formerName, s.name, s.collection.Name)
@@ -84,8 +84,10 @@ func (s *stream) outdates(saved *Bookmark) string {
 		return "the replication key has changed"
 	case saved.Format == 0 && s.name != s.id, saved.Format > 0 && s.name != saved.Stream:
 		return "the stream has a new name"
-	case saved.Format == 0 && s.format.Mask == nil && len(s.rule.filter) == 0:
-		return ""
+	case saved.Format == 0 && s.format.Mask == nil && !s.filtered() && s.settings.JSONMode == "plain" && !s.settings.InferSchema:
+		return "" // the Python tap can have had these settings
+	case saved.Gone && s.collection.Exists() && s.sweeps:
+		return "the collection is back"
 	case saved.Shape != s.shape:
 		return "the filter, the fields, their hashing or their layout has changed"
 	case saved.Database != s.collection.Database || saved.Collection != s.collection.Name:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -80,11 +81,8 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 			all.Go(func() { group.run(ctx, sync.OnceFunc(caughtUp.Done), scansDone) })
 		}
 		caughtUp.Wait()
-		r.eachFeed(r.feeds, func(f *feed) {
-			if f.method != LogBased {
-				f.finish(ctx, f.runScans(ctx))
-			}
-		})
+		scanned := slices.DeleteFunc(slices.Clone(r.feeds), func(f *feed) bool { return f.method == LogBased })
+		r.eachFeed(scanned, func(f *feed) { f.finish(ctx, f.runScans(ctx)) })
 		close(scansDone)
 		all.Wait()
 	}

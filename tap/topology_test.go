@@ -117,11 +117,12 @@ func TestOnThreeNodes(t *testing.T) {
 			}
 		}
 		p.config["mongodb_connection_string"] = p.Cluster.URI + "&readPreference=secondary&readPreferenceTags=address:" + strings.ReplaceAll(secondary.Address, ":", "-")
-		for _, id := range []int{2, 3} { // before the snapshot, then before the changes
+		// whileLagging writes what the secondary will lack for a while, and runs the tap.
+		whileLagging := func(write func()) {
 			lag("alwaysOn")
 			p.Insert("last applied", `{}`) // the batch that it is waiting for still gets through
 			time.Sleep(300 * time.Millisecond)
-			p.Insert("c", bson.M{"_id": id})
+			write()
 			resume := time.AfterFunc(1500*time.Millisecond, func() { lag("off") })
 			p.mirrors("c")
 			if resume.Stop() {
@@ -129,6 +130,28 @@ func TestOnThreeNodes(t *testing.T) {
 				t.Fatal("the run did not read from the lagging secondary")
 			}
 		}
+		p.set(`{"filter_collections": "c"}`)
+		whileLagging(func() { p.Fill("c", 2, 1, 0) })
+		whileLagging(func() { p.Fill("c", 3, 1, 0) })
+
+		// The stream starts at the very time of the one write that is missing.
+		whileLagging(func() {
+			p.Fill("c", 4, 1, 0)
+			var hello struct {
+				At bson.Timestamp `bson:"operationTime"`
+			}
+			Check(t, p.RunCommand(t.Context(), bson.M{"isMaster": 1}).Decode(&hello))
+			p.state, p.config["start_at"] = nil, fmt.Sprintf("82%08X%08X2B0229296E04", hello.At.T, hello.At.I)
+		})
+		// Large events make the slices of a backlog one write wide.
+		for id := 10; id < 13; id++ {
+			p.Fill("c", id, 1, 3<<20)
+		}
+		whileLagging(func() {
+			for id := 13; id < 18; id++ {
+				p.Fill("c", id, 1, 2<<20)
+			}
+		})
 	})
 
 	for name, disturb := range map[string]func(*testing.T, *testserver.Cluster){

@@ -42,7 +42,7 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 			if planned = !end.Before(until); planned {
 				end = until
 			}
-			slice := &changeReader{Client: c, watch: &watch, at: from, until: end, gather: 2 * sliceBytes, firstBatch: cutter.mostOfASlice()}
+			slice := &changeReader{Client: c, watch: &watch, at: from, until: end, moreFollows: !planned, gather: 2 * sliceBytes, firstBatch: cutter.mostOfASlice()}
 			slice.start(ctx)
 			ahead, starts, from = append(ahead, slice), append(starts, from.Time), LogPosition{Time: end}
 		}

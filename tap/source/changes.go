@@ -81,6 +81,8 @@ type changeReader struct {
 	watch *Watch
 	at    LogPosition
 	until bson.Timestamp
+	// moreFollows is true if the oplog is known to go on past until.
+	moreFollows bool
 	// gather is how many bytes of events it may read before they are wanted.
 	gather     int
 	firstBatch int
@@ -120,7 +122,13 @@ func (r *changeReader) stop() {
 // read reads from one cursor.
 func (r *changeReader) read(ctx context.Context, progressed func()) error {
 	r.nudge(ctx)
-	opened, err := r.open(ctx, r.watch.Database, r.watch.command(r.at, cmp.Or(r.firstBatch, firstBatchSize)))
+	command := r.watch.command(r.at, cmp.Or(r.firstBatch, firstBatchSize))
+	if r.Server.Causal && !r.Server.Sharded && !r.until.IsZero() {
+		// A lagging secondary would answer a start at this very time with silence,
+		// and a token as if it were there.
+		command = append(command, readConcern(r.until))
+	}
+	opened, err := r.open(ctx, r.watch.Database, command)
 	if err != nil {
 		return r.adapt(ctx, r.watch, err, true)
 	}
@@ -213,7 +221,7 @@ func (r *changeReader) passedEnd(idle bool) bool {
 		return idle
 	default:
 		// The events of a transaction share its time, so having reached it is not enough.
-		return idle && !r.Server.Sharded && r.at.Time.Equal(r.until)
+		return idle && !r.Server.Sharded && !r.moreFollows && r.at.Time.Equal(r.until)
 	}
 }
 
@@ -256,7 +264,7 @@ func (r *changeReader) nudge(ctx context.Context) {
 	}
 	later := timestamp(reply.Lookup("$clusterTime", "clusterTime"))
 	everyShard := (&Watch{Collection: r.watch.Collection}).command(LogPosition{Time: later}, 0)
-	everyShard = append(everyShard, bson.E{Key: "readConcern", Value: bson.M{"level": "majority", "afterClusterTime": later}})
+	everyShard = append(everyShard, readConcern(later))
 	if opened, err := r.openOnPrimary(ctx, r.watch.Database, everyShard); err == nil {
 		opened.close()
 	}

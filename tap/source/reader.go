@@ -21,6 +21,9 @@ type Reader struct {
 
 // Reader returns a reader. A nil filter matches everything.
 func (c *Client) Reader(collection Collection, filter bson.D, after bson.Timestamp) Reader {
+	if !c.Server.Causal {
+		after = bson.Timestamp{}
+	}
 	return Reader{c, collection, filter, after}
 }
 
@@ -42,10 +45,11 @@ var (
 	noDocuments = bson.D{{Key: "_id", Value: bson.M{"$in": bson.A{}}}}
 )
 
-func (r Reader) readConcern() bson.E {
+// readConcern reads what a majority has committed, at or after a time if it is not zero.
+func readConcern(after bson.Timestamp) bson.E {
 	concern := bson.D{{Key: "level", Value: "majority"}}
-	if r.client.Server.Causal && !r.after.IsZero() {
-		concern = append(concern, bson.E{Key: "afterClusterTime", Value: r.after})
+	if !after.IsZero() {
+		concern = append(concern, bson.E{Key: "afterClusterTime", Value: after})
 	}
 	return bson.E{Key: "readConcern", Value: concern}
 }
@@ -56,9 +60,9 @@ func (r Reader) pinned() bool { return r.collection.UUID != "" && !r.client.cann
 
 func (r Reader) find(ctx context.Context, filter bson.D, options ...bson.E) (*cursor, error) {
 	command := slices.Concat(bson.D{
-		{Key: "find", Value: r.collection.Name}, {Key: "filter", Value: raw.And(r.filter, filter)}, r.readConcern(),
+		{Key: "find", Value: r.collection.Name}, {Key: "filter", Value: raw.And(r.filter, filter)}, readConcern(r.after),
 	}, options)
-	if len(r.filter) > 0 && r.client.Server.Causal || r.client.Server.Standalone() {
+	if len(r.filter) > 0 && (r.client.Server.Causal || r.client.Server.Standalone()) {
 		// The server may read by the filter's index, and sort.
 		command = append(command, bson.E{Key: "allowDiskUse", Value: true})
 	}
@@ -83,7 +87,7 @@ func (r Reader) findAll(ctx context.Context, filter bson.D, options ...bson.E) (
 func (r Reader) aggregate(ctx context.Context, stages ...any) (*cursor, error) {
 	return r.client.open(ctx, r.collection.Database, bson.D{
 		{Key: "aggregate", Value: r.collection.Name}, {Key: "pipeline", Value: stages},
-		{Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}, {Key: "allowDiskUse", Value: true}, r.readConcern(),
+		{Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}, {Key: "allowDiskUse", Value: true}, readConcern(r.after),
 	})
 }
 
