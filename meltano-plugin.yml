@@ -1,5 +1,5 @@
-# For `meltano add tap-mongodb --from-ref <this file>`. Then point pip_url at a
-# wheel or a git URL; see docs/install.md.
+# For `meltano add tap-mongodb --from-ref <this file>`, with TAP_MONGODB_SOURCE
+# set to a wheel or a git URL; see docs/install.md.
 name: tap-mongodb
 namespace: tap_mongodb
 variant: go

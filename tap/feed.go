@@ -31,6 +31,7 @@ type feed struct {
 	changes    record.Changes // only commit functions touch it
 	split      bool           // the present ranges have been split
 	restarts   int
+	losses     int // of its place in the oplog
 	lookupSize int
 	warned     bool // that the collection is missing
 

@@ -31,37 +31,39 @@ type group struct {
 // run brings the target level with the source and calls caughtUp. It then keeps
 // it so: for ever with follow, else until the other streams are done.
 func (g *group) run(ctx context.Context, caughtUp func(), othersDone <-chan struct{}) {
-	defer caughtUp()
 	g.now = g.shared.start
 	closeCall := g.isCloseToExpiry(ctx)
 	err := g.converge(ctx)
 	if err == nil && closeCall != "" && len(g.feeds) > 0 {
 		g.shared.log.Warn(closeCall)
 	}
-	for caughtUp(); err == nil && len(g.feeds) > 0; err = g.refreshAndConverge(ctx) {
-		if g.shared.settings.Follow {
-			if err = g.catchUp(ctx, bson.Timestamp{}); err != nil {
-				break
-			}
-			continue
-		}
-		select {
-		case <-time.After(keepAlive):
-			continue
-		case <-othersDone:
-		}
-		break
+	if caughtUp(); err == nil {
+		err = g.keepUp(ctx, othersDone)
 	}
 	for _, f := range g.feeds {
 		f.finish(ctx, err)
 	}
 }
 
-func (g *group) refreshAndConverge(ctx context.Context) (err error) {
-	if g.now, err = g.shared.client.Now(ctx); err != nil {
-		return err
+func (g *group) keepUp(ctx context.Context, othersDone <-chan struct{}) (err error) {
+	for err == nil && len(g.feeds) > 0 {
+		if g.shared.settings.Follow {
+			err = g.catchUp(ctx, bson.Timestamp{})
+		} else {
+			select {
+			case <-time.After(keepAlive):
+			case <-othersDone:
+				return nil
+			}
+		}
+		if err == nil {
+			g.now, err = g.shared.client.Now(ctx)
+		}
+		if err == nil {
+			err = g.converge(ctx)
+		}
 	}
-	return g.converge(ctx)
+	return err
 }
 
 // converge alternates between catching up and scanning, so that a snapshot may
@@ -203,9 +205,12 @@ func (g *group) loseHistory(ctx context.Context, reason error, isLost func(sourc
 			reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
 		}
 		// A first snapshot that has not begun has nothing to lose.
-		if f.settings.OnHistoryLost != "resnapshot" && f.bookmark.Snapshot != firstDue {
+		if f.losses++; f.losses > maxRestarts || (f.settings.OnHistoryLost != "resnapshot" && f.bookmark.Snapshot != firstDue) {
 			return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; "+
 				"to avoid this, run more often or keep a longer oplog", reason)
+		}
+		if f.losses > 1 {
+			time.Sleep(time.Second / 4) // DocumentDB has no history from before its streams were enabled
 		}
 		if f.bookmark.Snapshot != firstDue {
 			f.log.Warn(reason.Error())

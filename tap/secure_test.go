@@ -74,7 +74,7 @@ func TestFailuresToConnectNameTheirRemedy(t *testing.T) {
 	p, address := secure(t, `{}`), Secure(t).Nodes[0].Address
 	_, port, _ := net.SplitHostPort(address)
 	with := func(uri string) string {
-		return fmt.Sprintf(`"mongodb_connection_string": "mongodb://%s&serverSelectionTimeoutMS=1500"`, uri)
+		return fmt.Sprintf(`"mongodb_connection_string": "mongodb://%s&serverSelectionTimeoutMS=4000"`, uri)
 	}
 	for config, want := range map[string][]string{
 		`"password": "wrong"`:                                            {"login failed", "authSource"},

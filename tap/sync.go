@@ -78,7 +78,7 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 		scansDone := make(chan struct{})
 		for _, group := range r.groupChangeStreams(ctx, p) {
 			caughtUp.Add(1)
-			all.Go(func() { group.run(ctx, sync.OnceFunc(caughtUp.Done), scansDone) })
+			all.Go(func() { group.run(ctx, caughtUp.Done, scansDone) })
 		}
 		caughtUp.Wait()
 		scanned := slices.DeleteFunc(slices.Clone(r.feeds), func(f *feed) bool { return f.method == LogBased })

@@ -111,7 +111,7 @@ func (c contender) run() (taken usage) {
 	case failed != nil:
 		return usage{failure: "crashes"}
 	case found < c.want:
-		return usage{failure: fmt.Sprintf("emits %d", found)}
+		return usage{failure: "loses documents"}
 	}
 	check(json.Unmarshal(report, &taken))
 	return taken

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -50,9 +49,10 @@ func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
 	Check(t, err)
 
 	for _, source := range []string{wheel[0], "git+file://" + repository + "@v9.8.7"} {
-		p := &project{w, &testserver.Meltano{Folder: t.TempDir(), Env: slices.Concat(environment, []string{"TAP_MONGODB_SOURCE=" + source})}}
+		p := &project{w, &testserver.Meltano{Folder: t.TempDir(), Env: environment}}
 		p.meltano("init", ".").ok()
-		p.meltano("add", "--plugin-type", "extractor", "tap-mongodb", "--from-ref", filepath.Join(repository, "meltano-plugin.yml")).ok()
+		Check(t, os.WriteFile(filepath.Join(p.Folder, ".env"), []byte("TAP_MONGODB_SOURCE="+source+"\n"), 0o600))
+		p.meltano("add", "tap-mongodb", "--from-ref", filepath.Join(repository, "meltano-plugin.yml")).ok()
 		p.meltano("config", "set", "tap-mongodb", "mongodb_connection_string", w.Cluster.URI).ok()
 		Check(t, p.Load(p.Folder))
 		Equal(t, nil, p.Plugin("tap-mongodb")["config"]) // a secret goes to .env

@@ -83,7 +83,7 @@ func (w *jsonWriter) container(dst, data []byte, isArray bool) []byte {
 	for at, end := 4, raw.Length(data)-1; at < end; {
 		kind, name, field := bson.Type(data[at]), data[at+1:], len(dst)
 		var size int
-		dst, size = appendClean(append(dst, ',', '"'), name, true)
+		dst, size = appendClean(append(dst, ',', '"'), name)
 		if name[size] != 0 {
 			size = bytes.IndexByte(name, 0)
 			dst = append(w.text(dst[:field+1], name[:size]), ':')
@@ -99,7 +99,7 @@ func (w *jsonWriter) container(dst, data []byte, isArray bool) []byte {
 		case bson.TypeString:
 			var clean int
 			size = 4 + raw.Length(value)
-			if dst, clean = appendClean(append(dst, '"'), value[4:], true); 4+clean != size-1 {
+			if dst, clean = appendClean(append(dst, '"'), value[4:]); 4+clean != size-1 {
 				dst = w.escape(dst, value[4+clean:size-1])
 			}
 			dst = append(dst, '"')

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"unicode/utf8"
+
+	simd "github.com/segmentio/asm/utf8"
 )
 
 const hexDigits = "0123456789abcdef"
@@ -21,49 +23,71 @@ var needsCare = func() (table [256]bool) {
 
 // text appends a JSON string.
 func (w *jsonWriter) text(dst, text []byte) []byte {
-	dst, clean := appendClean(append(dst, '"'), text, true)
+	dst, clean := appendClean(append(dst, '"'), text)
 	if clean < len(text) {
 		dst = w.escape(dst, text[clean:])
 	}
 	return append(dst, '"')
 }
 
-// appendClean appends the leading bytes that need no escape, eight at a time,
-// and counts them. With asciiOnly it also stops at any other character.
-func appendClean(dst, text []byte, asciiOnly bool) ([]byte, int) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	var others uint64
-	if asciiOnly {
-		others = highs
-	}
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// needsEscape sets the high bit of the first of eight bytes that JSON must
+// escape, and maybe of later ones. Subtracting borrows into that bit for an
+// ASCII byte that is below a space, or that the XOR made zero.
+func needsEscape(word uint64) uint64 {
+	return ((word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) &^ word & highs
+}
+
+// appendClean appends the leading plain ASCII, eight bytes at a time, and counts it.
+func appendClean(dst, text []byte) ([]byte, int) {
 	rest := text
 	for ; len(rest) >= 8; rest = rest[8:] {
 		word := binary.LittleEndian.Uint64(rest)
 		dst = binary.LittleEndian.AppendUint64(dst, word)
-		// Subtracting borrows into the high bit of the first ASCII byte that is
-		// below a space, or that the XOR made zero.
-		found := ((word-' '*ones)|((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&^word&highs | word&others
-		if found != 0 {
+		if found := needsEscape(word) | word&highs; found != 0 {
 			clean := bits.TrailingZeros64(found) / 8
 			return dst[:len(dst)-8+clean], len(text) - len(rest) + clean
 		}
 	}
-	for ; len(rest) > 0 && (!needsCare[rest[0]] || (!asciiOnly && rest[0] >= utf8.RuneSelf)); rest = rest[1:] {
+	for ; len(rest) > 0 && !needsCare[rest[0]]; rest = rest[1:] {
 		dst = append(dst, rest[0])
 	}
 	return dst, len(text) - len(rest)
 }
 
+// appendValid appends valid UTF-8 with its common escapes, and returns the rest:
+// from a rare control character on, or the last few bytes.
+func appendValid(dst, text []byte) (_, rest []byte) {
+	for len(text) >= 8 {
+		word := binary.LittleEndian.Uint64(text)
+		dst = binary.LittleEndian.AppendUint64(dst, word)
+		found := needsEscape(word)
+		if found == 0 {
+			text = text[8:]
+			continue
+		}
+		clean := bits.TrailingZeros64(found) / 8
+		if dst, text = dst[:len(dst)-8+clean], text[clean:]; shortEscapes[text[0]] == 0 {
+			break
+		}
+		dst, text = append(dst, '\\', shortEscapes[text[0]]), text[1:]
+	}
+	return dst, text
+}
+
 func (w *jsonWriter) escape(dst, text []byte) []byte {
-	suspect := !utf8.Valid(text)
-	for {
-		var clean int
-		if dst, clean = appendClean(dst, text, suspect); clean == len(text) {
+	for valid := simd.Valid(text); ; {
+		if valid {
+			dst, text = appendValid(dst, text)
+		}
+		if len(text) == 0 {
 			return dst
 		}
-		text = text[clean:]
 		c, size := text[0], 1
 		switch {
+		case !needsCare[c] || (valid && c >= utf8.RuneSelf):
+			dst = append(dst, c)
 		case shortEscapes[c] != 0:
 			dst = append(dst, '\\', shortEscapes[c])
 		case c == 0 && !w.KeepNUL && w.Mode < Canonical:
