@@ -124,11 +124,16 @@ func closeCallIsWarnedOf(t *testing.T, p *pipeline) {
 func documentDBTokenExpires(_ *testing.T, p *pipeline) {
 	p.behindDocumentDB("5.0.0", false)
 	p.set(`{"allow_modify_change_streams": true}`)
-	p.Fill("c", 0, 2, 0)
+	// Its snapshots start a second before the last write, which the oplog must hold.
+	writeLater := func(id int) {
+		time.Sleep(3 * time.Second)
+		p.Fill("c", id, 1, 0)
+	}
+	writeLater(1)
 	p.run()
 	p.Delete("c", `{"_id": 1}`)
 	p.RollOplog()
-	time.Sleep(2 * time.Second) // its snapshots start a second in the past
+	writeLater(2)
 	p.fails("expired")
 	p.set(`{"on_history_lost": "resnapshot"}`)
 	p.mirrors("c")
