@@ -282,7 +282,7 @@ func (s *soak) runAndKill(slowly bool) {
 	out := ParseOutput(s.t, stdout[:bytes.LastIndexByte(stdout, '\n')+1], "")
 	s.load(out)
 	phase := "kills in the stream"
-	for _, name := range soakCollections {
+	for _, name := range soakCollections[:2] { // $out keeps starting snapshots of the third
 		if gjson.GetBytes(s.states[len(s.states)-1], "bookmarks."+name+".snapshot").Str != "complete" {
 			phase = "kills in a snapshot"
 		}
