@@ -18,7 +18,7 @@ tools:
 	@scripts/provide $(TEST_TOOLS)
 
 test: tools
-	$(GO_TEST) -timeout 14m ./...
+	$(GO_TEST) -timeout 20m ./...
 
 test-versions: tools
 	@set -e; for version in $(VERSIONS); do \

@@ -137,7 +137,8 @@ func TestSkewedInsertersLoseNothing(t *testing.T) {
 }
 
 func TestStartDateBoundsOnlyObjectIDs(t *testing.T) {
-	p := setup(t, fmt.Sprintf(`{"start_date": %q}`, time.Now().Add(-time.Minute).Format(time.RFC3339)))
+	p := setup(t, `{}`)
+	p.config["start_date"] = time.Now().Add(-time.Minute).Format(time.RFC3339)
 	p.insertID(idAt(-time.Hour))
 	p.insertID("text")
 	p.emits("text")

@@ -261,8 +261,8 @@ func TestOneStreamsFailureDoesNotStopTheOthers(t *testing.T) {
 func TestMaxRunSecondsStopsAtACheckpoint(t *testing.T) {
 	eachMethod(t, func(t *testing.T, p *pipeline) {
 		p.Fill("c", 0, 3000, 100)
-		p.set(`{"max_run_seconds": 6}`)
-		p.afterRecords(500, func() { time.Sleep(6 * time.Second) })
+		p.set(`{"max_run_seconds": 5}`)
+		p.afterRecords(500, func() { time.Sleep(7 * time.Second) })
 		first := p.run()
 		Contains(t, first.Log, "left for the next run: c")
 		p.set(`{"max_run_seconds": null}`)

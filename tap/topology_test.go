@@ -56,9 +56,9 @@ func TestAChangedShardKeyLeavesTheRowLiveAndCurrent(t *testing.T) {
 
 func TestAChunkMigrationDuringAScanLosesNothing(t *testing.T) {
 	p := sharded(t, fullTable)
-	p.Shard("c", "_id")
+	p.Split("c", "_id")
 	p.Fill("c", -3000, 6000, 1000)
-	p.afterRecords(1500, func() { p.Admin(`{"moveChunk": "$DB.c", "find": {"_id": 0}, "to": "shard0"}`) })
+	p.afterRecords(1500, func() { p.MoveChunk("c", "_id", "shard1") })
 	Equal(t, 6000, len(p.mirrors("c").Records()))
 }
 

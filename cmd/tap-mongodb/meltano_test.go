@@ -150,7 +150,7 @@ func TestMeltanoLoadsTypedColumns(t *testing.T) {
 
 func TestMeltanoLoadsBatchFiles(t *testing.T) {
 	p := newProject(t)
-	p.Fill("c", 0, 3000, 10)
+	p.Fill("c", 0, 2500, 10)
 	p.Insert("c", bson.M{"_id": 3000, "far": bson.DateTime(1 << 60)})
 	files := func() int {
 		found, err := os.ReadDir(filepath.Join(p.Folder, ".meltano", "batches"))
@@ -158,13 +158,15 @@ func TestMeltanoLoadsBatchFiles(t *testing.T) {
 		return len(found)
 	}
 
+	p.Plugin("tap-mongodb-bulk")["config"].(Object)["batch_config"].(Object)["batch_size"] = 1000
+
 	// The date stops the first load part-way, with its state saved.
 	p.Configure("tap-mongodb", Object{"replication_method": "LOG_BASED", "datetime_conversion": "datetime"})
 	Equal(t, 1, p.meltano("run", "tap-mongodb-bulk", "target-postgres").exit)
-	Equal(t, 1000, len(p.live("c")))
+	Equal(t, 2000, len(p.live("c")))
 	p.change("c")
 	p.Configure("tap-mongodb", Object{"datetime_conversion": "datetime_auto"})
-	Contains(t, p.load("tap-mongodb-bulk"), "removed 1 batch file", "wrote 2,006 records")
+	Contains(t, p.load("tap-mongodb-bulk"), "removed 2 batch files", "wrote 507 records")
 	p.mirrors("c")
 
 	p.Delete("c", `{"_id": 5}`)

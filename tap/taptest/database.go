@@ -230,8 +230,26 @@ func (d *Database) AtLeast(major int) bool {
 
 // Shard splits a collection on a field: below 0 on shard0, the rest on shard1.
 func (d *Database) Shard(collection, field string) {
+	d.Split(collection, field)
+	d.MoveChunk(collection, field, "shard1")
+}
+
+// Split makes the two chunks of Shard, and leaves both on shard0.
+func (d *Database) Split(collection, field string) {
 	d.Admin(`{"enableSharding": "$DB", "primaryShard": "shard0"}`)
 	d.Admin(fmt.Sprintf(`{"shardCollection": "$DB.%s", "key": {%q: 1}}`, collection, field))
 	d.Admin(fmt.Sprintf(`{"split": "$DB.%s", "middle": {%q: 0}}`, collection, field))
-	d.Admin(fmt.Sprintf(`{"moveChunk": "$DB.%s", "find": {%q: 0}, "to": "shard1"}`, collection, field))
+}
+
+// MoveChunk moves the chunk from 0 up. A busy machine can make a migration time out, so it insists.
+func (d *Database) MoveChunk(collection, field, shard string) {
+	adminTurn.Lock()
+	defer adminTurn.Unlock()
+	var err error
+	for range 3 {
+		if err = d.Cluster.Admin(Doc(fmt.Sprintf(`{"moveChunk": "%s.%s", "find": {%q: 0}, "to": %q}`, d.Name(), collection, field, shard))); err == nil {
+			break
+		}
+	}
+	d.report(nil, err)
 }
