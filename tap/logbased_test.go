@@ -403,9 +403,16 @@ func TestImagesAreExact(t *testing.T) {
 	Equal(t, nil, none.emits("1", "1").Records()[0]["document"])
 	none.fork(`{"log_based_key": "object_id"}`).fails("full_document: none")
 
+	// On 6.0, splitting events changes the tokens' version, which replays the
+	// bookmark's own cluster time. Writes elsewhere move the bookmark past its event.
+	moveOn := func() { NewDatabase(t, p.Cluster).Fill("elsewhere", 0, 1, 0) }
+	moveOn()
+	p.emits()
+
 	// Both images together are over 16 MB.
 	p.Update("c", `{}`, bson.M{"$set": bson.M{"big": strings.Repeat("a", 9<<20)}})
 	p.Update("c", `{}`, `{"$inc": {"n": 1}}`)
+	moveOn()
 	last := p.emits("1", "1").Records()[1]
 	Equal(t, 9<<20, len(last["document_before"].(Object)["big"].(string)))
 	p.emits()
