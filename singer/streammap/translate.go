@@ -1,7 +1,6 @@
 package streammap
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -170,8 +169,12 @@ func (p *printer) call(call *syntax.CallExpr) string {
 	if function, ok := call.Fn.(*syntax.Ident); ok {
 		name = function.Name
 	}
-	if p.checkKeywords(call, cmp.Or(name, methodName(dot))); isMethod && name == "" && dot.Name.Name == "format" {
-		p.checkFormat(dot.X)
+	if isMethod && name == "" {
+		if p.checkKeywords(call, dot.Name.Name); dot.Name.Name == "format" {
+			p.checkFormat(dot.X)
+		}
+	} else {
+		p.checkKeywords(call, name)
 	}
 	switch internal := strings.ReplaceAll(name, ".", "_"); {
 	case name != "" && name[0] != '_' && functions[internal] != nil:
@@ -184,13 +187,6 @@ func (p *printer) call(call *syntax.CallExpr) string {
 		return p.refuse("the method %s is not supported", dot.Name.Name)
 	}
 	return fmt.Sprintf("_method(%s, %q, %s)", p.print(dot.X), dot.Name.Name, p.list(call.Args...))
-}
-
-func methodName(dot *syntax.DotExpr) string {
-	if dot == nil {
-		return ""
-	}
-	return dot.Name.Name
 }
 
 var keywords = map[string][]string{

@@ -258,7 +258,6 @@ func binaryParts(data []byte) (subtype byte, payload []byte) {
 
 // appendObjectID writes hex four bytes at a time, since each record has several.
 func appendObjectID(dst, id []byte) []byte {
-	const ones = 0x0101010101010101
 	for i := 0; i < 12; i += 4 {
 		nibbles := uint64(binary.BigEndian.Uint32(id[i:]))
 		nibbles = (nibbles | nibbles<<16) & 0x0000ffff0000ffff

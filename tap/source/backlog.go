@@ -59,7 +59,7 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 				ahead = ahead[1:]
 				first.watch.oversize = slice.watch.oversize
 			}
-			if slice.until != until {
+			if slice.moreFollows {
 				// The slice has seen that nothing lies between its end and this time.
 				if quiet := changes.trim(slice.until); from.Time.Before(quiet) {
 					from = LogPosition{Time: quiet}
