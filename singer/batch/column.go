@@ -7,9 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
@@ -32,15 +29,29 @@ const (
 	kindOther
 )
 
-// column collects one column's values for a file. Its Arrow type is decided
+// columnType is how a column is stored, in Arrow and Parquet alike.
+type columnType int
+
+const (
+	typeJSON columnType = iota
+	typeStruct
+	typeBoolean
+	typeInteger
+	typeFloat
+	typeTimestamp
+	typeString
+)
+
+// column collects one column's values for a file. Its type is decided
 // only at the end, so whatever came fits: JSON takes any mix.
 type column struct {
 	name     string
 	declared singer.Schema
-	unit     arrow.TimeUnit
+	micros   bool // its dates are finer than milliseconds
 	seen     kinds
-	rows     []int32  // that have a value
-	values   []string // in JSON
+	rows     []int32    // that have a value
+	values   []string   // in JSON
+	stored   columnType // once it is settled
 
 	// A struct has fields until it meets a value that they cannot hold.
 	isStruct bool
@@ -51,7 +62,7 @@ type column struct {
 func (c *column) field(name string) *column {
 	field := c.byName[name]
 	if field == nil {
-		field = &column{name: name, unit: arrow.Millisecond}
+		field = &column{name: name}
 		c.fields, c.byName[name] = append(c.fields, field), field
 	}
 	return field
@@ -116,25 +127,20 @@ func digits(number string) string {
 }
 
 // timestamp reads a date only in the form that gives the same text back.
-func (c *column) timestamp(text string) (arrow.Timestamp, bool) {
+func (c *column) timestamp(text string) (int64, bool) {
 	const whole = len("2006-01-02T15:04:05+00:00")
 	if (len(text) != whole && len(text) != len(singer.TimeLayout)) || !strings.HasSuffix(text, "+00:00") {
 		return 0, false
 	}
 	moment, err := time.Parse(time.RFC3339, text[:len(text)-len("+00:00")]+"Z")
-	if c.unit == arrow.Microsecond {
-		return arrow.Timestamp(moment.UnixMicro()), err == nil
+	if c.micros {
+		return moment.UnixMicro(), err == nil
 	}
-	return arrow.Timestamp(moment.UnixMilli()), err == nil && moment.Year() > 0 && moment.Nanosecond()%1e6 == 0 && (len(text) == whole) == (moment.Nanosecond() == 0)
+	return moment.UnixMilli(), err == nil && moment.Year() > 0 && moment.Nanosecond()%1e6 == 0 && (len(text) == whole) == (moment.Nanosecond() == 0)
 }
 
-func (c *column) arrowType() arrow.DataType {
-	if c.isStruct && len(c.fields) > 0 {
-		order := append(c.declared.Properties().Names(), "_id")
-		rank := func(field *column) uint { return uint(slices.Index(order, field.name)) } // the undeclared last
-		slices.SortFunc(c.fields, func(a, b *column) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.name, b.name)) })
-		return arrow.StructOf(arrowFields(c.fields)...)
-	}
+// settle decides the column's type, and the types and order of its fields.
+func (c *column) settle() {
 	declared := slices.DeleteFunc(c.declared.Types(), func(name string) bool { return name == "null" })
 	isDate := c.declared.Keyword("format").Str == "date-time"
 	// An undeclared column takes the first type that holds its values.
@@ -142,73 +148,49 @@ func (c *column) arrowType() arrow.DataType {
 		return c.seen&^allowed == 0 && (slices.Equal(declared, []string{jsonType}) || (c.declared == nil && c.seen != 0))
 	}
 	switch {
+	case c.isStruct && len(c.fields) > 0:
+		c.stored = typeStruct
+		order := append(c.declared.Properties().Names(), "_id")
+		rank := func(field *column) uint { return uint(slices.Index(order, field.name)) } // the undeclared last
+		slices.SortFunc(c.fields, func(a, b *column) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.name, b.name)) })
+		for _, field := range c.fields {
+			field.settle()
+		}
 	case fits("boolean", kindBoolean):
-		return arrow.FixedWidthTypes.Boolean
+		c.stored = typeBoolean
 	case fits("integer", kindInteger|kindBigInteger):
-		return arrow.PrimitiveTypes.Int64
+		c.stored = typeInteger
 	case fits("number", kindFloat) || (c.declared != nil && fits("number", kindInteger|kindFloat)):
-		return arrow.PrimitiveTypes.Float64
+		c.stored = typeFloat
 	case fits("string", kindDate) && (isDate || c.declared == nil):
-		return &arrow.TimestampType{Unit: c.unit, TimeZone: "UTC"}
+		c.stored = typeTimestamp
 	case fits("string", kindDate|kindText) || (c.declared == nil && c.seen == 0):
-		return arrow.BinaryTypes.String
+		c.stored = typeString
 	}
-	jsonType, _ := extensions.NewJSONType(arrow.BinaryTypes.String) // which is a valid storage type
-	return jsonType
 }
 
-func arrowFields(columns []*column) []arrow.Field {
-	fields := make([]arrow.Field, len(columns))
-	for i, c := range columns {
-		fields[i] = arrow.Field{Name: c.name, Type: c.arrowType(), Nullable: true}
+// integer returns a value of an integer or timestamp column.
+func (c *column) integer(value string) int64 {
+	if c.stored == typeInteger {
+		return gjson.Parse(value).Int()
 	}
-	return fields
+	moment, _ := c.timestamp(value[1 : len(value)-1])
+	return moment
 }
 
-// fill appends the column's values, and nulls between them, to a builder of its type.
-func (c *column) fill(builder array.Builder, rows int) {
-	builder.Reserve(rows)
-	var appendValue func(text string)
-	switch b := builder.(type) {
-	case *array.StructBuilder:
-		valid := make([]bool, rows)
-		for _, row := range c.rows {
-			valid[row] = true
-		}
-		b.AppendValues(valid)
-		for i, field := range c.fields {
-			field.fill(b.FieldBuilder(i), rows)
-		}
-		return
-	case *array.BooleanBuilder:
-		appendValue = func(text string) { b.Append(text == "true") }
-	case *array.Int64Builder:
-		appendValue = func(text string) { b.Append(gjson.Parse(text).Int()) }
-	case *array.Float64Builder:
-		appendValue = func(text string) { b.Append(gjson.Parse(text).Num) }
-	case *array.TimestampBuilder:
-		appendValue = func(text string) {
-			moment, _ := c.timestamp(text[1 : len(text)-1])
-			b.Append(moment)
-		}
-	case *array.StringBuilder:
-		b.ReserveData(c.size())
-		appendValue = func(text string) { b.Append(gjson.Parse(text).Str) }
-	case *array.ExtensionBuilder:
-		storage := b.StorageBuilder().(*array.StringBuilder)
-		storage.ReserveData(c.size())
-		appendValue = storage.Append
+// text returns a value of a string or JSON column.
+func (c *column) text(value string) string {
+	if c.stored == typeString {
+		return gjson.Parse(value).Str
 	}
-	for i, row := range c.rows {
-		builder.AppendNulls(int(row) - builder.Len())
-		appendValue(c.values[i])
-	}
-	builder.AppendNulls(rows - builder.Len())
+	return value
 }
 
-func (c *column) size() (bytes int) {
-	for _, value := range c.values {
-		bytes += len(value)
+// present says which of the file's rows have a value.
+func (c *column) present(rows int) []bool {
+	present := make([]bool, rows)
+	for _, row := range c.rows {
+		present[row] = true
 	}
-	return bytes
+	return present
 }

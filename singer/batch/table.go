@@ -2,17 +2,9 @@ package batch
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
@@ -34,9 +26,7 @@ func newTable(out io.Writer, config *Config, schema singer.Schema) *table {
 	t := &table{out: bufio.NewWriter(out), encoding: config.Encoding, root: column{byName: map[string]*column{}}}
 	for _, property := range schema.Properties() {
 		c := t.root.field(property.Name)
-		if c.declared = singer.Schema(property.Value); slices.Contains(config.Microseconds, c.name) {
-			c.unit = arrow.Microsecond
-		}
+		c.declared, c.micros = singer.Schema(property.Value), slices.Contains(config.Microseconds, c.name)
 		if slices.Contains(config.Structs, c.name) && c.declared.Allows("object") {
 			c.isStruct, c.byName, t.structs = true, map[string]*column{}, append(t.structs, c)
 		}
@@ -63,30 +53,19 @@ func (t *table) full() bool {
 	return t.rows*columns >= maxCells
 }
 
-func (t *table) end() error {
-	schema := arrow.NewSchema(arrowFields(t.root.fields), nil)
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
-	for i, c := range t.root.fields {
-		c.fill(builder.Field(i), t.rows)
+func (t *table) end() (err error) {
+	columns := t.root.fields
+	t.root, t.structs = column{}, nil // the file may wait for a slow target
+	for _, c := range columns {
+		c.settle()
 	}
-	t.root, t.structs = column{}, nil
-
-	var writer interface {
-		Write(arrow.RecordBatch) error
-		Close() error
-	}
-	var err error
 	if t.encoding.Format == "arrow" {
-		writer, err = ipc.NewFileWriter(t.out, ipc.WithSchema(schema))
+		err = writeArrow(t.out, columns, t.rows)
 	} else {
-		codec := compress.Codecs.Uncompressed
-		if t.encoding.Compression == "gzip" {
-			codec = compress.Codecs.Gzip
-		}
-		writer, err = pqarrow.NewFileWriter(schema, t.out, parquet.NewWriterProperties(parquet.WithCompression(codec)), pqarrow.DefaultWriterProps())
+		err = writeParquet(t.out, columns, t.rows, t.encoding.Compression == "gzip")
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(writer.Write(builder.NewRecordBatch()), writer.Close(), t.out.Flush())
+	return t.out.Flush()
 }
