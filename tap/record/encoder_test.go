@@ -82,6 +82,18 @@ func TestPlainJSONAgreesWithTheReference(t *testing.T) {
 	}
 }
 
+func TestTextOfEveryLengthReadsBack(t *testing.T) {
+	random := NewRandom(6)
+	for length := range 3000 {
+		// Each text has its own density of escapes, from none to nothing else.
+		pieces, text := []string{random.Text(false), Pick(random, `"`, `\`, "\n", "\x02", "é"), strings.Repeat("a", random.IntN(200))}, ""
+		for len(text) < length%400 {
+			text += Pick(random, pieces[length%2:2+length/2%2]...)
+		}
+		Equal(t, any(Object{"v": text}), JSON(encode(t, record.Values{}, bson.M{"v": text})))
+	}
+}
+
 func TestCanonicalJSONParsesBackToTheSameBSON(t *testing.T) {
 	random := NewRandom(2)
 	for range 5000 {

@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 
 	simd "github.com/segmentio/asm/utf8"
@@ -32,11 +33,12 @@ func (w *jsonWriter) text(dst, text []byte) []byte {
 
 const ones, highs = 0x0101010101010101, 0x8080808080808080
 
-// needsEscape sets the high bit of the first of eight bytes that JSON must
-// escape, and maybe of later ones. Subtracting borrows into that bit for an
-// ASCII byte that is below a space, or that the XOR made zero.
+// needsEscape sets the high bit of each of eight bytes that JSON must escape.
+// The first XOR puts the quote next to the control characters, so that one sum
+// carries into that bit for all bytes but these; the second does so for the backslash.
 func needsEscape(word uint64) uint64 {
-	return ((word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) &^ word & highs
+	ascii := word &^ highs
+	return highs &^ (word | ((ascii^2*ones)+0x5f*ones)&((ascii^'\\'*ones)+0x7f*ones))
 }
 
 // appendClean appends the leading plain ASCII, eight bytes at a time, and counts it.
@@ -56,24 +58,58 @@ func appendClean(dst, text []byte) ([]byte, int) {
 	return dst, len(text) - len(rest)
 }
 
-// appendValid appends valid UTF-8 with its common escapes, and returns the rest:
-// from a rare control character on, or the last few bytes.
+const blockBytes = 64
+
+// markEscapes returns a bit for each of the first eight bytes that JSON must escape.
+func markEscapes(text []byte) uint64 {
+	const gather = 0x0002040810204081 // moves the eight high bits into the top byte
+	return needsEscape(binary.LittleEndian.Uint64(text)) * gather >> 56
+}
+
+// copyBlock copies in pieces that the compiler moves without a call.
+func copyBlock(to, from *[blockBytes]byte) {
+	type piece = [16]byte
+	*(*piece)(to[0:]) = piece(from[0:])
+	*(*piece)(to[16:]) = piece(from[16:])
+	*(*piece)(to[32:]) = piece(from[32:])
+	*(*piece)(to[48:]) = piece(from[48:])
+}
+
+// appendValid appends valid UTF-8 with its common escapes, and returns the rest,
+// from a rare control character on. Escapes fall where no processor can predict
+// them, so it marks those of a whole block first, and copies a block's length
+// after each, of which the next copy overwrites what is too much.
 func appendValid(dst, text []byte) (_, rest []byte) {
-	for len(text) >= 8 {
-		word := binary.LittleEndian.Uint64(text)
-		dst = binary.LittleEndian.AppendUint64(dst, word)
-		found := needsEscape(word)
-		if found == 0 {
-			text = text[8:]
-			continue
+	for len(text) > 0 {
+		size := min(len(text), blockBytes)
+		var block *[2 * blockBytes]byte
+		if len(text) >= len(block) {
+			block = (*[2 * blockBytes]byte)(text)
+		} else {
+			block = new([2 * blockBytes]byte)
+			copy(block[:], text)
 		}
-		clean := bits.TrailingZeros64(found) / 8
-		if dst, text = dst[:len(dst)-8+clean], text[clean:]; shortEscapes[text[0]] == 0 {
-			break
+		marks := markEscapes(block[0:]) | markEscapes(block[8:])<<8 | markEscapes(block[16:])<<16 | markEscapes(block[24:])<<24 |
+			markEscapes(block[32:])<<32 | markEscapes(block[40:])<<40 | markEscapes(block[48:])<<48 | markEscapes(block[56:])<<56
+
+		dst = slices.Grow(dst, 3*blockBytes)
+		out, written, read := (*[3 * blockBytes]byte)(dst[len(dst):cap(dst)]), 0, 0
+		for marks &= 1<<size - 1; ; marks &= marks - 1 {
+			copyBlock((*[blockBytes]byte)(out[written:]), (*[blockBytes]byte)(block[read:]))
+			if marks == 0 {
+				break
+			}
+			at := bits.TrailingZeros64(marks)
+			letter := shortEscapes[block[at]]
+			if written += at - read; letter == 0 {
+				return dst[:len(dst)+written], text[at:]
+			}
+			out[written], out[written+1] = '\\', letter
+			written, read = written+2, at+1
 		}
-		dst, text = append(dst, '\\', shortEscapes[text[0]]), text[1:]
+		dst, text = dst[:len(dst)+written+size-read], text[size:]
 	}
-	return dst, text
+	return dst, nil
 }
 
 func (w *jsonWriter) escape(dst, text []byte) []byte {
@@ -86,7 +122,7 @@ func (w *jsonWriter) escape(dst, text []byte) []byte {
 		}
 		c, size := text[0], 1
 		switch {
-		case !needsCare[c] || (valid && c >= utf8.RuneSelf):
+		case !needsCare[c]:
 			dst = append(dst, c)
 		case shortEscapes[c] != 0:
 			dst = append(dst, '\\', shortEscapes[c])
