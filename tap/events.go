@@ -18,11 +18,11 @@ func (g *group) apply(ctx context.Context, changes source.Changes, following boo
 	routed := map[*feed][]*source.Event{}
 	for i := range changes.Events {
 		event := &changes.Events[i]
-		feeds := g.byCollection[string(event.Collection)]
-		if event.Collection == nil {
+		feeds := g.byCollection[event.Collection]
+		if event.Collection == "" {
 			feeds = g.feeds
-		} else if event.RenamedTo != nil {
-			feeds = slices.Concat(feeds, g.byCollection[string(event.RenamedTo)])
+		} else if event.RenamedTo != "" {
+			feeds = slices.Concat(feeds, g.byCollection[event.RenamedTo])
 		}
 		for _, f := range feeds {
 			if !f.bookmark.logPosition().Covers(event.Position) {
@@ -87,7 +87,7 @@ func (f *feed) vanishing(event *source.Event) string {
 		return "was dropped"
 	case event.Operation != "rename":
 		return ""
-	case string(event.RenamedTo) == f.collection.Name:
+	case event.RenamedTo == f.collection.Name:
 		return "was replaced by a rename or $out"
 	}
 	return "was renamed"

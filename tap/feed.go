@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -28,22 +29,21 @@ type feed struct {
 	// holds says whether the collection has ids of a class.
 	holds func(raw.Class) (bool, error)
 
-	changes    record.Changes // only commit functions touch it
-	split      bool           // the present ranges have been split
-	restarts   int
-	losses     int // of its place in the oplog
-	lookupSize int
-	warned     bool // that the collection is missing
+	changes     record.Changes // only commit functions touch it
+	split       bool           // the present ranges have been split
+	restarts    int
+	losses      int          // of its place in the oplog
+	lookupBytes atomic.Int64 // the mean size of the documents last looked up
+	warned      bool         // that the collection is missing
 
 	done bool
 	err  error
 }
 
 func (r *run) newFeed(ctx context.Context, s *stream) *feed {
-	f := &feed{stream: s, run: r, task: r.Meter.Task(s.id), lookupSize: maxLookupIDs}
+	f := &feed{stream: s, run: r, task: r.Meter.Task(s.id)}
 	f.holds = func(class raw.Class) (bool, error) {
-		anyOfThatName := source.Collection{Database: f.collection.Database, Name: f.collection.Name}
-		return r.client.Reader(anyOfThatName, nil, r.start.Cluster).Holds(ctx, class)
+		return f.readerByName(r.start.Cluster).Unfiltered().Holds(ctx, class)
 	}
 	f.resetIDs()
 	return f
@@ -55,6 +55,11 @@ func (f *feed) resetIDs() {
 
 func (f *feed) reader(after bson.Timestamp) source.Reader {
 	return f.run.client.Reader(f.collection, f.rule.filter, after)
+}
+
+// readerByName reads whichever collection has the name now. If that is another, a later event says so.
+func (f *feed) readerByName(after bson.Timestamp) source.Reader {
+	return f.run.client.Reader(source.Collection{Database: f.collection.Database, Name: f.collection.Name}, f.rule.filter, after)
 }
 
 // commit changes the bookmark, after all that has been written so far.

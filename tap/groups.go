@@ -80,7 +80,9 @@ func isAhead(position source.LogPosition, now source.Moment) bool {
 }
 
 func (r *run) newGroup(collection source.Collection, only string) *group {
-	return &group{shared: r, watch: r.settings.watch(collection, only), byCollection: map[string][]*feed{}}
+	g := &group{shared: r, watch: r.settings.watch(collection, only), byCollection: map[string][]*feed{}}
+	g.watch.LookAhead = g.lookAhead
+	return g
 }
 
 // watch describes the change stream for a collection's database or, with only, for the collection.

@@ -3,7 +3,6 @@ package tap
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -32,10 +31,10 @@ type group struct {
 // it so: for ever with follow, else until the other streams are done.
 func (g *group) run(ctx context.Context, caughtUp func(), othersDone <-chan struct{}) {
 	g.now = g.shared.start
-	closeCall := g.isCloseToExpiry(ctx)
+	closeCall := g.findCloseCall(ctx)
 	err := g.converge(ctx)
-	if err == nil && closeCall != "" && len(g.feeds) > 0 {
-		g.shared.log.Warn(closeCall)
+	if warning := <-closeCall; err == nil && warning != "" && len(g.feeds) > 0 {
+		g.shared.log.Warn(warning)
 	}
 	if caughtUp(); err == nil {
 		err = g.keepUp(ctx, othersDone)
@@ -187,58 +186,6 @@ func (g *group) earliest() source.LogPosition {
 		}
 	}
 	return earliest
-}
-
-// loseHistory fails the feeds whose position cannot be resumed, or starts them again from now.
-func (g *group) loseHistory(ctx context.Context, reason error, isLost func(source.LogPosition) bool) error {
-	now, err := g.shared.client.Now(ctx)
-	if err != nil {
-		return err
-	}
-	g.each(ctx, func(f *feed) error {
-		position := f.bookmark.logPosition()
-		if !isLost(position) {
-			return nil
-		}
-		reason := reason
-		if !position.Time.IsZero() {
-			reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
-		}
-		// A first snapshot that has not begun has nothing to lose.
-		if f.losses++; f.losses > maxRestarts || (f.settings.OnHistoryLost != "resnapshot" && f.bookmark.Snapshot != firstDue) {
-			return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; "+
-				"to avoid this, run more often or keep a longer oplog", reason)
-		}
-		if f.losses > 1 {
-			time.Sleep(time.Second / 4) // DocumentDB has no history from before its streams were enabled
-		}
-		if f.bookmark.Snapshot != firstDue {
-			f.log.Warn(reason.Error())
-			if err := f.restart(ctx, due, errors.New("on_history_lost is resnapshot")); err != nil {
-				return err
-			}
-		}
-		return f.commit(ctx, func(b *Bookmark) { b.setLogPosition(g.shared.client.Present(now)) })
-	})
-	return context.Cause(ctx)
-}
-
-// isCloseToExpiry returns a warning if the oplog reaches back less than a
-// quarter further than the bookmark.
-func (g *group) isCloseToExpiry(ctx context.Context) string {
-	if len(g.feeds) == 0 || g.earliest().Time.IsZero() {
-		return ""
-	}
-	bookmark := g.earliest().Wall()
-	age := time.Unix(int64(g.now.Cluster.T), 0).Sub(bookmark)
-	lost := func(from source.LogPosition) bool {
-		return errors.Is(g.shared.client.Probe(ctx, g.watch, from), source.ErrHistoryLost)
-	}
-	if age <= 0 || !lost(source.Before(bookmark.Add(-age/4))) || lost(g.earliest()) {
-		return ""
-	}
-	return fmt.Sprintf("a bookmark in %s came close to expiring: it was %s old, and the oplog holds little more. "+
-		"Run more often, or keep a longer oplog", g.watch.Database, age)
 }
 
 // each does some work for every feed. One that fails leaves the group, and one

@@ -135,6 +135,38 @@ func TestALongBacklogIsReadInSlicesAndArrivesInOrder(t *testing.T) {
 	p.emits()
 }
 
+func TestALongBacklogOfUpdatesLeavesTheTargetEqual(t *testing.T) {
+	t.Parallel()
+	for name, filter := range map[string]string{"whole": `{}`, "filtered": `{"edits": {"$ne": 2}}`} {
+		t.Run(name, func(t *testing.T) {
+			p, random := newPipeline(t, OneNode(t), logBased), NewRandom(2)
+			p.set(`{"collections": {"a": {"filter": ` + filter + `}}}`)
+			// The documents of b are too large for a slice to look them all up ahead.
+			p.Fill("a", 0, 3000, 10)
+			p.Fill("b", 0, 300, 20_000)
+			p.run()
+			edit := func(rounds int) {
+				for range rounds {
+					name, count := Pick(random, "a", "a", "b"), 3000
+					if name == "b" {
+						count = 300
+					}
+					from := random.IntN(count)
+					p.Update(name, bson.M{"_id": bson.M{"$gte": from, "$lt": from + count/10}},
+						bson.M{"$inc": bson.M{"edits": 1}, "$set": bson.M{"note": strings.Repeat(fmt.Sprint(from), 300)}})
+					p.Delete(name, bson.M{"_id": from})
+				}
+			}
+			edit(80)
+			p.afterRecords(4000, func() { edit(5) })
+			p.run()
+			p.run()
+			Equal(t, p.Documents("a", filter), p.target.Live("a"))
+			p.target.Mirrors(t, p.Database, "b")
+		})
+	}
+}
+
 func TestLargeEventsArrive(t *testing.T) {
 	t.Parallel()
 	big := func(letter string) bson.M { return bson.M{"$set": bson.M{"big": strings.Repeat(letter, 9<<20)}} }

@@ -12,12 +12,6 @@ import (
 	"tap-mongodb/tap/source"
 )
 
-// One lookup asks for at most this many documents, and for about this many bytes.
-const (
-	maxLookupIDs   = 2000
-	maxLookupBytes = 2 << 20
-)
-
 var errNoImage = errors.New("it has no pre- or post-image: the collection kept none then, or they have expired. " +
 	"Enable changeStreamPreAndPostImages, and get past it with one run under full_document: lookup, without document_before")
 
@@ -34,12 +28,11 @@ type resolver struct {
 }
 
 func (f *feed) newResolver(ctx context.Context, events []*source.Event) (*resolver, error) {
-	anyOfThatName := source.Collection{Database: f.collection.Database, Name: f.collection.Name}
-	r := &resolver{feed: f, reader: f.run.client.Reader(anyOfThatName, f.rule.filter, events[len(events)-1].Position.Time)}
+	r := &resolver{feed: f, reader: f.readerByName(events[len(events)-1].Position.Time)}
 	var images []*bson.Raw
 	var documents []bson.Raw
 	for _, event := range events {
-		if f.needsLookup(event) {
+		if f.needsLookup(event) && event.Present == nil {
 			r.wanted = append(r.wanted, event.ID)
 		}
 		if f.filtered() && event.Document != nil && f.keepsImages() {
@@ -95,7 +88,7 @@ func (r *resolver) row(ctx context.Context, event *source.Event) (row record.Row
 
 	outside := r.unmatched[&event.Document]
 	if r.needsLookup(event) {
-		present, err := r.next(ctx)
+		present, err := r.present(ctx, event)
 		if err == nil && present != nil {
 			err = r.usePresent(ctx, &row, event, present)
 		}
@@ -151,17 +144,16 @@ func (r *resolver) usePresent(ctx context.Context, row *record.Row, event *sourc
 	return err
 }
 
-// next returns the present document for the next event that needs one.
-func (r *resolver) next(ctx context.Context) (document bson.Raw, err error) {
+// present returns the document as it is now, for the next event that needs it.
+func (r *resolver) present(ctx context.Context, event *source.Event) (document bson.Raw, err error) {
+	if event.Present != nil {
+		return *event.Present, nil
+	}
 	if len(r.found) == 0 {
-		if r.found, err = r.reader.Lookup(ctx, r.wanted[:min(len(r.wanted), r.lookupSize)]); err != nil {
+		if r.found, _, err = r.lookUp(ctx, r.reader, r.wanted, maxLookupBytes); err != nil {
 			return nil, err
 		}
-		size := 1
-		for _, document := range r.found {
-			size += len(document)
-		}
-		r.wanted, r.lookupSize = r.wanted[len(r.found):], min(1+maxLookupBytes*len(r.found)/size, maxLookupIDs)
+		r.wanted = r.wanted[len(r.found):]
 	}
 	document, r.found = r.found[0], r.found[1:]
 	return document, nil

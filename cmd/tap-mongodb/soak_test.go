@@ -195,9 +195,20 @@ func (s *soak) churn() {
 			s.finish() // so that the other kills fall in the stream
 			s.states = s.states[len(s.states)-1:]
 		}
+		if kill == killsPerRound-2 {
+			s.makeLongBacklog()
+		}
 		before := s.written.Load()
 		Eventually(s.t, "there is a backlog", func() bool { return s.written.Load() > before+30 })
 		s.runAndKill(kill < killsPerRound/2)
+	}
+}
+
+// makeLongBacklog writes enough events that they are read in slices.
+func (s *soak) makeLongBacklog() {
+	for _, padding := range []int{4000, 2000, 300} {
+		// A fault may end it part-way.
+		_, _ = s.Collection("a").UpdateMany(context.Background(), bson.M{}, bson.M{"$set": bson.M{"pad": strings.Repeat("y", padding)}})
 	}
 }
 

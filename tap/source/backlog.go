@@ -3,8 +3,8 @@ package source
 import (
 	"context"
 	"math"
+	"runtime"
 	"slices"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
@@ -13,61 +13,79 @@ import (
 // So a long one is cut into slices of cluster time, which several cursors read
 // ahead while the events are handed on in order. A bad cut costs only time.
 const (
-	sliceBytes      = 1536 << 10
-	sliceBatchBytes = sliceBytes / 8 // a slice reads on past its end to the end of a batch
+	// longBacklog is how many bytes of events are read before the rest is cut.
+	longBacklog = 2 << 20
+	// backlogBytes are shared among the slices ahead. They keep a run in 64 MB.
+	backlogBytes = 8 << 20
 )
 
-// sliceCursors is two, which keeps a run in 64 MB, unless the server is far
-// enough that cursors mostly wait for the link.
+// sliceCursors is no more than can be kept busy: more cursors mean shorter
+// slices, and each slice costs the server as much as a few hundred events.
 func (c *Client) sliceCursors() int {
-	if time.Duration(c.roundTrip.Load()) > 5*time.Millisecond {
+	if c.distant.Load() {
 		return 4
 	}
-	return 2
+	return min(max(2, runtime.GOMAXPROCS(0)), 4)
+}
+
+// slice is what the reader of one knows beside its end.
+type slice struct {
+	start bson.Timestamp
+	// final is false if the oplog is known to go on past the end.
+	final  bool
+	cutter cutter // as it was at the cut
+
+	batches, events int // read so far
+}
+
+// eventsLeft guesses how many events a slice's reader should ask for next. Too
+// few cost a round trip, and too many are read twice.
+func (r *changeReader) eventsLeft() int {
+	s, seconds := r.slice, r.slice.cutter.seconds
+	usual := float64(s.cutter.sliceBytes / s.cutter.eventBytes)
+	left := usual * 3 / 4
+	if done := seconds(r.at.Time) - seconds(s.start); s.events > 0 && done > 0 {
+		left = min(left, float64(s.events)*max(0, seconds(r.until)-seconds(r.at.Time))/done)
+	}
+	// The margin doubles with each guess that fell short.
+	return 1 + int(left+math.Ldexp(usual/64, min(s.batches, 6)))
 }
 
 // readBacklog goes on from where a first reader has stopped.
 func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *cutter, cursors int, each func(Changes) error) error {
 	var ahead []*changeReader
-	var starts []bson.Timestamp // of each slice ahead
 	defer func() {
-		for _, slice := range ahead {
-			slice.stop()
+		for _, reader := range ahead {
+			reader.stop()
 		}
 	}()
-	from, until, planned := first.at, first.until, false
+	from, planned := first.at, false
 	fill := func() {
 		for len(ahead) < cursors && !planned {
 			end, watch := cutter.next(from.Time), *first.watch
-			if planned = !end.Before(until); planned {
-				end = until
+			if planned = !end.Before(first.until); planned {
+				end = first.until
 			}
-			slice := &changeReader{Client: c, watch: &watch, at: from, until: end, moreFollows: !planned, gather: 2 * sliceBytes, firstBatch: cutter.mostOfASlice()}
-			slice.start(ctx)
-			ahead, starts, from = append(ahead, slice), append(starts, from.Time), LogPosition{Time: end}
+			reader := &changeReader{Client: c, watch: &watch, at: from, until: end, slice: &slice{start: from.Time, final: planned, cutter: *cutter}}
+			reader.start(ctx)
+			ahead, from = append(ahead, reader), LogPosition{Time: end}
 		}
 	}
 
 	for fill(); len(ahead) > 0; {
-		slice, size := ahead[0], 0
+		reader, size := ahead[0], 0
 		for over := false; !over; {
-			changes, open := <-slice.out
+			changes, open := <-reader.out
 			if !open {
-				return slice.err
+				return reader.err
 			}
+			if from.Time.Before(changes.quiet) {
+				from = LogPosition{Time: changes.quiet}
+			}
+			size += cutter.observe(changes.Events)
 			if over = changes.last; over {
-				ahead = ahead[1:]
-				first.watch.oversize = slice.watch.oversize
-			}
-			if slice.moreFollows {
-				// The slice has seen that nothing lies between its end and this time.
-				if quiet := changes.trim(slice.until); from.Time.Before(quiet) {
-					from = LogPosition{Time: quiet}
-				}
-			}
-			if size += cutter.observe(changes.Events); over {
-				cutter.learn(starts[0], slice.until, size)
-				starts = starts[1:]
+				ahead, first.watch.oversize = ahead[1:], reader.watch.oversize
+				cutter.learn(reader.slice.start, reader.until, size)
 				fill()
 			}
 			if err := each(changes); err != nil {
@@ -78,70 +96,19 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 	return nil
 }
 
-// trim drops what lies after end, which the next slice reads. It returns a time
-// through which nothing else has happened, or zero.
-func (c *Changes) trim(end bson.Timestamp) (quiet bson.Timestamp) {
+// trim drops what lies after end, which the next slice reads.
+func (c *Changes) trim(end bson.Timestamp) {
 	if c.Idle = false; !c.Reached.Time.After(end) {
-		return quiet
+		return
 	}
-	quiet = c.Reached.Time
+	next := c.Reached.Time
 	if i := slices.IndexFunc(c.Events, func(event Event) bool { return event.Position.Time.After(end) }); i >= 0 {
-		quiet, c.Events = c.Events[i].Position.Time, c.Events[:i]
+		next, c.Events = c.Events[i].Position.Time, c.Events[:i]
 	}
 	if c.Reached = (LogPosition{}); len(c.Events) > 0 {
 		c.Reached = c.Events[len(c.Events)-1].Position
 	}
-	if quiet.I == 0 {
-		return bson.Timestamp{T: quiet.T - 1, I: math.MaxUint32}
+	if c.quiet = (bson.Timestamp{T: next.T, I: next.I - 1}); next.I == 0 {
+		c.quiet = bson.Timestamp{T: next.T - 1, I: math.MaxUint32}
 	}
-	return bson.Timestamp{T: quiet.T, I: quiet.I - 1}
-}
-
-// cutter guesses where a slice of about sliceBytes ends. A cluster time is a
-// second and a count of the writes within it, so it takes the count as a
-// fraction of those in the last few seconds.
-type cutter struct {
-	stride     float64 // in seconds
-	latest     bson.Timestamp
-	perSecond  float64
-	eventBytes int // the mean, of late
-}
-
-// observe notes the events' times, and returns their size.
-func (c *cutter) observe(events []Event) (size int) {
-	for i := range events {
-		at := events[i].Position.Time
-		if at.T != c.latest.T {
-			c.perSecond = max(c.perSecond/2, float64(c.latest.I)+1)
-		}
-		c.perSecond, c.latest = max(c.perSecond, float64(at.I)+1), at
-		size += len(events[i].Raw)
-	}
-	if len(events) > 0 {
-		c.eventBytes = size / len(events)
-	}
-	return size
-}
-
-// mostOfASlice is how many events to ask for at once, to spare round trips.
-func (c *cutter) mostOfASlice() int { return 1 + (sliceBytes-sliceBatchBytes)/c.eventBytes }
-
-func (c *cutter) seconds(at bson.Timestamp) float64 {
-	return float64(at.T) + min(1, float64(at.I)/max(1, c.perSecond))
-}
-
-// learn sets the stride from the size of a stretch that has been read.
-func (c *cutter) learn(from, through bson.Timestamp, size int) {
-	span := max(c.seconds(through)-c.seconds(from), 1/c.perSecond)
-	c.stride = span * min(sliceBytes/float64(size+1), 3)
-}
-
-// next returns a time after from.
-func (c *cutter) next(from bson.Timestamp) bson.Timestamp {
-	whole, fraction := math.Modf(min(c.seconds(from)+c.stride, math.MaxUint32-1))
-	end := bson.Timestamp{T: uint32(whole), I: uint32(fraction * c.perSecond)}
-	if !end.After(from) {
-		return LogPosition{Time: from}.Start()
-	}
-	return end
 }

@@ -35,8 +35,8 @@ type Client struct {
 	reads     *readpref.ReadPref
 	slots     chan struct{} // one for each open cursor
 	log       *slog.Logger
-	roundTrip atomic.Int64 // as Now last saw it
-	cannotPin atomic.Bool  // the server refuses collectionUUID
+	distant   atomic.Bool // by the round trip that Now last saw
+	cannotPin atomic.Bool // the server refuses collectionUUID
 }
 
 // Server is what the handshake tells of a deployment.
@@ -179,7 +179,7 @@ func (c *Client) Now(ctx context.Context) (now Moment, err error) {
 			if err != nil {
 				return err
 			}
-			c.roundTrip.Store(int64(time.Since(asked)))
+			c.distant.Store(time.Since(asked) > 5*time.Millisecond)
 			if now.Wall.IsZero() {
 				now = momentOf(hello)
 			}

@@ -15,6 +15,9 @@ import (
 const (
 	// batchBytes is as fast as the server's 16 MB, in a fraction of the memory.
 	batchBytes = 1 << 20
+	// distantBytes are shared among the cursors to a distant server, where each
+	// batch costs a round trip. They keep a run in 64 MB.
+	distantBytes = 12 << 20
 	// firstBatchSize is asked for before the size of the documents is known.
 	firstBatchSize = 200
 )
@@ -24,7 +27,7 @@ type cursor struct {
 	owner      *mongo.Cursor
 	batches    *driver.BatchCursor
 	batchBytes int
-	expected   int // the last batch's length
+	expected   int // the next batch's length
 }
 
 func (c *Client) open(ctx context.Context, database string, command bson.D) (*cursor, error) {
@@ -42,7 +45,14 @@ func (c *Client) openOn(ctx context.Context, database string, command bson.D, fr
 		return nil, err
 	}
 	//nolint:staticcheck // Only the batch cursor shows batches and their resume tokens.
-	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), batchBytes: batchBytes}, nil
+	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), batchBytes: c.batchBytes()}, nil
+}
+
+func (c *Client) batchBytes() int {
+	if c.distant.Load() {
+		return max(batchBytes, min(distantBytes/cap(c.slots), distantBytes/2))
+	}
+	return batchBytes
 }
 
 // next returns the next batch, which may be empty. The driver gives each reply
@@ -56,9 +66,15 @@ func (c *cursor) next(ctx context.Context) ([]bson.Raw, error) {
 	for _, document := range raw.Fields(batch.List) {
 		documents = append(documents, document.Value)
 	}
-	c.expected = len(documents)
-	c.batches.SetBatchSize(int32(1 + c.batchBytes*len(documents)/(len(batch.List)+32*len(documents))))
+	c.expected = 1 + c.batchBytes*len(documents)/(len(batch.List)+32*len(documents))
+	c.batches.SetBatchSize(int32(c.expected))
 	return documents, nil
+}
+
+// limit asks for no more than count documents in the next batch.
+func (c *cursor) limit(count int) {
+	c.expected = min(c.expected, count)
+	c.batches.SetBatchSize(int32(c.expected))
 }
 
 func (c *cursor) more() bool { return c.batches.ID() != 0 }

@@ -15,42 +15,52 @@ type Event struct {
 	Operation string
 	// Collection is empty for an event about the whole database. RenamedTo is
 	// set for a rename within the database.
-	Collection, RenamedTo []byte
+	Collection, RenamedTo string
 
 	// Key is the _id and the shard key. It is nil for an event about no document.
 	Key              bson.Raw
 	ID               bson.RawValue
 	Document, Before bson.Raw
+	// Present points to the document as a lookup found it, nil if it was gone.
+	Present *bson.Raw
 }
 
 // HasShardKey reports whether the collection is sharded on more than _id.
 func (e *Event) HasShardKey() bool {
-	for name := range raw.Fields(e.Key) {
-		if string(name) != "_id" {
-			return true
-		}
-	}
-	return false
+	const idOnly = len("size" + "t_id\x00" + "\x00")
+	return len(e.Key) > idOnly+len(e.ID.Value)
 }
 
 var errShapelessEvent = fmt.Errorf("%w (its events lack a token, an operationType or a clusterTime); use INCREMENTAL or FULL_TABLE", ErrNoChangeStreams)
 
-func parseEvent(document bson.Raw, database string) (Event, error) {
+// names holds one copy of each name that the events of a batch repeat.
+type names map[string]string
+
+func (n names) of(bytes []byte) string {
+	name, known := n[string(bytes)]
+	if !known {
+		name = string(bytes)
+		n[name] = name
+	}
+	return name
+}
+
+func parseEvent(document bson.Raw, database string, known names) (Event, error) {
 	event := Event{Raw: document}
 	for name, value := range raw.Fields(document) {
 		inner, _ := value.DocumentOK()
 		switch string(name) {
 		case "_id":
-			event.Position.Token = string(textField(inner, "_data"))
+			event.Position.Token = string(text(raw.Field(inner, "_data")))
 		case "operationType":
-			event.Operation, _ = value.StringValueOK()
+			event.Operation = known.of(text(value))
 		case "clusterTime":
 			event.Position.Time = timestamp(value)
 		case "ns":
-			event.Collection = textField(inner, "coll")
+			event.Collection = known.of(text(raw.Field(inner, "coll")))
 		case "to":
-			if string(textField(inner, "db")) == database {
-				event.RenamedTo = textField(inner, "coll")
+			if string(text(raw.Field(inner, "db"))) == database {
+				event.RenamedTo = string(text(raw.Field(inner, "coll")))
 			}
 		case "documentKey":
 			event.Key, event.ID = inner, raw.Field(inner, "_id")
@@ -66,8 +76,8 @@ func parseEvent(document bson.Raw, database string) (Event, error) {
 	return event, nil
 }
 
-func textField(document bson.Raw, name string) []byte {
-	if value := raw.Field(document, name); value.Type == bson.TypeString {
+func text(value bson.RawValue) []byte {
+	if value.Type == bson.TypeString {
 		return raw.Text(value.Value)
 	}
 	return nil

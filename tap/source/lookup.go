@@ -16,7 +16,6 @@ import (
 // One query for many ids costs the server a fraction of updateLookup, and finds
 // a document whose shard key has changed, which updateLookup misses.
 func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.Raw, err error) {
-	r.collection.UUID = "" // if it was replaced, a later event says so
 	var documents []bson.Raw
 	for overflows := true; overflows; {
 		err := r.client.retry(ctx, func(func()) error {

@@ -34,6 +34,9 @@ type Watch struct {
 	NeedsUpdateDescription bool
 	// MayEnable allows modifyChangeStreams on DocumentDB.
 	MayEnable bool
+	// LookAhead, if set, is called for the events of a backlog that wait for their
+	// turn, from several goroutines at once. It may fill in their Present.
+	LookAhead func(context.Context, []Event)
 
 	oversize  oversize
 	enabledAt time.Time
@@ -149,46 +152,4 @@ func (c *Client) enableChangeStreams(ctx context.Context, w *Watch) error {
 	}
 	w.enabledAt = time.Now()
 	return errReopen
-}
-
-// Probe checks that the stream opens, and that the oplog reaches back to from.
-func (c *Client) Probe(ctx context.Context, w Watch, from LogPosition) error {
-	w.MayEnable, w.Only, w.Stages = false, nil, nil
-	return c.retry(ctx, func(func()) error {
-		for {
-			// The server checks the oplog only once it reads, and then reads until
-			// it finds an event. If the time runs out, the check has passed.
-			opened, err := c.open(ctx, w.Database, append(w.command(from, 1), bson.E{Key: "maxTimeMS", Value: 500}))
-			if err == nil {
-				opened.batches.SetMaxAwaitTime(50 * time.Millisecond)
-				if first, _ := opened.next(ctx); len(first) == 0 && c.Server.Sharded {
-					_, err = opened.next(ctx)
-				}
-				opened.close()
-			}
-			if err == nil || code(err) == codeMaxTimeExpired || code(err) == codeObjectTooLarge {
-				return nil
-			}
-			if err = c.adapt(ctx, &w, err, true); !errors.Is(err, errReopen) {
-				return err
-			}
-		}
-	})
-}
-
-// OldestEvent finds the start of the oplog by bisection, which needs no right
-// to read the oplog. It is zero if the oplog has never been cut.
-func (c *Client) OldestEvent(ctx context.Context, w Watch, now time.Time) (time.Time, error) {
-	lost, kept := int64(2), now.Unix()
-	for probe := lost; lost < kept-1; probe = (lost + kept) / 2 {
-		switch err := c.Probe(ctx, w, Before(time.Unix(probe, 0))); {
-		case errors.Is(err, ErrHistoryLost):
-			lost = probe
-		case err != nil || probe == lost:
-			return time.Time{}, err
-		default:
-			kept = probe
-		}
-	}
-	return time.Unix(kept, 0), nil
 }

@@ -1,0 +1,32 @@
+package source
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+func TestEverySliceMovesOnAndAsksForEvents(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	spread := func(most float64) int { return int(math.Pow(most, random.Float64())) }
+	for range 200 {
+		c, from := cutter{sliceBytes: backlogBytes / 2}, bson.Timestamp{T: uint32(spread(math.MaxUint32 - 2))}
+		event := Event{Raw: make([]byte, spread(20<<20)), Position: LogPosition{Time: from}}
+		for range 50 {
+			event.Position.Time.I = uint32(spread(math.MaxUint32))
+			c.observe([]Event{event})
+			c.learn(from, event.Position.Time, spread(1<<30)-1)
+			end := c.next(from)
+			if !end.After(from) {
+				t.Fatalf("the slice after %v ends at %v: %+v", from, end, c)
+			}
+			reader := changeReader{at: event.Position, until: end, slice: &slice{start: from, cutter: c, batches: spread(1e4) - 1, events: spread(1e6) - 1}}
+			if count := reader.eventsLeft(); count < 1 || count > 1+2*c.sliceBytes/c.eventBytes {
+				t.Fatalf("it asks for %d events: %+v", count, reader.slice)
+			}
+			from, event.Position.Time = end, end
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+// Probe checks that the stream opens, and that the oplog reaches back to from.
+func (c *Client) Probe(ctx context.Context, w Watch, from LogPosition) error {
+	return c.probe(ctx, w, from, 500*time.Millisecond)
+}
+
+// SeemsLost is a Probe that costs the server less, and may miss a loss if it is very busy.
+func (c *Client) SeemsLost(ctx context.Context, w Watch, from LogPosition) bool {
+	return errors.Is(c.probe(ctx, w, from, 100*time.Millisecond), ErrHistoryLost)
+}
+
+func (c *Client) probe(ctx context.Context, w Watch, from LogPosition, limit time.Duration) error {
+	w.MayEnable, w.Only, w.Stages = false, nil, nil
+	return c.retry(ctx, func(func()) error {
+		for {
+			// The server checks the oplog only once it reads, and then reads until
+			// it finds an event. If the time runs out, the check has passed.
+			opened, err := c.open(ctx, w.Database, append(w.command(from, 1), bson.E{Key: "maxTimeMS", Value: limit.Milliseconds()}))
+			if err == nil {
+				opened.batches.SetMaxAwaitTime(50 * time.Millisecond)
+				if first, _ := opened.next(ctx); len(first) == 0 && c.Server.Sharded {
+					_, err = opened.next(ctx)
+				}
+				opened.close()
+			}
+			if err == nil || code(err) == codeMaxTimeExpired || code(err) == codeObjectTooLarge {
+				return nil
+			}
+			if err = c.adapt(ctx, &w, err, true); !errors.Is(err, errReopen) {
+				return err
+			}
+		}
+	})
+}
+
+// OldestEvent finds the start of the oplog by bisection, which needs no right
+// to read the oplog. It is zero if the oplog has never been cut.
+func (c *Client) OldestEvent(ctx context.Context, w Watch, now time.Time) (time.Time, error) {
+	lost, kept := int64(2), now.Unix()
+	for probe := lost; lost < kept-1; probe = (lost + kept) / 2 {
+		switch err := c.Probe(ctx, w, Before(time.Unix(probe, 0))); {
+		case errors.Is(err, ErrHistoryLost):
+			lost = probe
+		case err != nil || probe == lost:
+			return time.Time{}, err
+		default:
+			kept = probe
+		}
+	}
+	return time.Unix(kept, 0), nil
+}
