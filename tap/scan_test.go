@@ -133,7 +133,7 @@ func TestAScanGoesOnAfterItsCursorIsLost(t *testing.T) {
 }
 
 func (p *pipeline) behindProxy() *testserver.Proxy {
-	proxy, err := testserver.NewProxy(p.Cluster.Nodes[0].Address, 0)
+	proxy, err := testserver.NewProxy(p.Cluster.Nodes[0].Address, testserver.Link{})
 	Check(p.t, err)
 	p.t.Cleanup(proxy.Close)
 	p.config["mongodb_connection_string"] = proxy.URI

@@ -162,7 +162,7 @@ func TestAnSSHTunnel(t *testing.T) {
 	Check(t, err)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
-	proxy, err := testserver.NewProxy(listener.Addr().String(), 0)
+	proxy, err := testserver.NewProxy(listener.Addr().String(), testserver.Link{})
 	Check(t, err)
 	defer proxy.Close()
 

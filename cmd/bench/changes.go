@@ -14,6 +14,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+
+	"tap-mongodb/tap/testserver"
 )
 
 // changes times a backlog of 60% inserts, 25% updates, 5% replaces and 10% deletes.
@@ -49,10 +51,10 @@ func (b *bench) changes() {
 		}
 	}
 	b.settle()
-	for _, roundTrip := range []time.Duration{0, farAway} {
-		j, closeLink := b.over(roundTrip, backlog)
+	for _, link := range []testserver.Link{near, distant} {
+		j, closeLink := b.over(link, backlog)
 		ours, theirs := b.time(b.ours(j)), b.time(b.python(j))
-		t.row(roundTrip, ours, theirs, b.time(b.drain(j, token, fmt.Sprint(j.lines))), ratio(theirs, ours))
+		t.row(describe(link), ours, theirs, b.time(b.drain(j, token, fmt.Sprint(j.lines))), ratio(theirs, ours))
 		closeLink()
 	}
 }

@@ -69,7 +69,7 @@ func main() {
 	b.client = must(mongo.Connect(options.Client().ApplyURI(uri(b.server)).SetWriteConcern(writeconcern.W1())))
 
 	// The idle runs come before the oplog grows, and the largest data comes last.
-	for _, section := range []func(){b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.pipelines, b.scans} {
+	for _, section := range []func(){b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.compression, b.pipelines, b.scans} {
 		section()
 	}
 	if *chart != "" {

@@ -102,7 +102,7 @@ func newSoak(t *testing.T, cluster *testserver.Cluster, seed int, totals map[str
 	s := &soak{Database: NewDatabase(t, cluster), t: t, seed: seed, random: NewRandom(seed), totals: totals, states: []json.RawMessage{nil}}
 	if len(cluster.Nodes) == 1 {
 		var err error
-		s.proxy, err = testserver.NewProxy(cluster.Nodes[0].Address, 0)
+		s.proxy, err = testserver.NewProxy(cluster.Nodes[0].Address, testserver.Link{})
 		Check(t, err)
 		t.Cleanup(s.proxy.Close)
 	}

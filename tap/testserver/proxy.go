@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Proxy stands on loopback in front of one server.
@@ -18,11 +20,24 @@ type Proxy struct {
 	open     map[net.Conn]bool
 }
 
-// NewProxy relays bytes, each round trip taking this much longer.
-func NewProxy(server string, roundTrip time.Duration) (*Proxy, error) {
+// Link is what a proxy does to the traffic. The zero Link does nothing.
+type Link struct {
+	RoundTrip time.Duration
+	// Megabits a second are shared by all connections.
+	Megabits int
+}
+
+const pieceBytes = 256 << 10
+
+// NewProxy relays bytes as over the link.
+func NewProxy(server string, link Link) (*Proxy, error) {
+	width := rate.NewLimiter(rate.Inf, pieceBytes)
+	if link.Megabits > 0 {
+		width.SetLimit(rate.Limit(link.Megabits) * 1e6 / 8)
+	}
 	return listen(server, func(client, server net.Conn) {
-		go relay(server, client, roundTrip/2)
-		relay(client, server, roundTrip/2)
+		go relay(server, client, link.RoundTrip/2, width)
+		relay(client, server, link.RoundTrip/2, width)
 	})
 }
 
@@ -51,7 +66,7 @@ func listen(server string, serve func(client, server net.Conn)) (*Proxy, error) 
 }
 
 // relay delays each piece without holding up the next, as a long wire does.
-func relay(to, from net.Conn, delay time.Duration) {
+func relay(to, from net.Conn, delay time.Duration, width *rate.Limiter) {
 	type piece struct {
 		data []byte
 		due  time.Time
@@ -59,9 +74,9 @@ func relay(to, from net.Conn, delay time.Duration) {
 	wire := make(chan piece, 256)
 	go func() {
 		defer close(wire)
-		buffer := make([]byte, 256<<10)
+		buffer := make([]byte, pieceBytes)
 		for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
-			wire <- piece{bytes.Clone(buffer[:n]), time.Now().Add(delay)}
+			wire <- piece{bytes.Clone(buffer[:n]), time.Now().Add(delay + width.ReserveN(time.Now(), n).Delay())}
 		}
 	}()
 	for piece := range wire {
