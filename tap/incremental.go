@@ -129,7 +129,7 @@ func (f *feed) lowestKey(class raw.Class) raw.Key {
 	case !start.IsZero() && class == raw.Date && f.keyPath != nil:
 		return raw.KeyFor(bson.NewDateTimeFromTime(start))
 	case f.keyPath != nil:
-		return keyFloor(class)
+		return keyFloors[class]
 	}
 	return class.Floor()
 }

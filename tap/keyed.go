@@ -22,30 +22,17 @@ func (s *stream) follows(class raw.Class) bool {
 	return isOrdered(class) && (class != raw.String || s.collection.Uncollated)
 }
 
-// keyFloor is the lowest key that a query's $gte can stand on. NaN matches no
-// comparison, and a time series overflows on the lowest date.
-func keyFloor(class raw.Class) raw.Key {
-	switch class {
-	case raw.Number:
-		return raw.KeyFor(math.Inf(-1))
-	case raw.Date:
-		return raw.KeyFor(time.Time{})
-	}
-	return class.Floor()
+// keyFloors holds the lowest key of each class that a query's $gte can stand on.
+// NaN matches no comparison, and a time series overflows on the lowest date.
+var keyFloors = map[raw.Class]raw.Key{
+	raw.Number: raw.KeyFor(math.Inf(-1)), raw.Date: raw.KeyFor(time.Time{}),
+	raw.String: raw.String.Floor(), raw.ObjectID: raw.ObjectID.Floor(), raw.Timestamp: raw.Timestamp.Floor(),
 }
-
-var keyFloors = func() map[raw.Class]bson.RawValue {
-	floors := map[raw.Class]bson.RawValue{}
-	for _, class := range keyClasses {
-		floors[class] = keyFloor(class).Value()
-	}
-	return floors
-}()
 
 // hasPosition reports whether a replication key belongs to its class's position, not to raw.Other.
 func (s *stream) hasPosition(key bson.RawValue) bool {
 	class := raw.ClassOf(key.Type)
-	return s.follows(class) && raw.Compare(key, keyFloors[class]) >= 0
+	return s.follows(class) && raw.Compare(key, keyFloors[class].Value()) >= 0
 }
 
 // keyFilter matches the documents of a class whose replication key is in a range.
@@ -57,7 +44,7 @@ func (s *stream) keyFilter(class raw.Class, keys raw.Range) bson.D {
 	var others []bson.D
 	for _, class := range keyClasses {
 		if s.follows(class) {
-			others = append(others, bson.D{{Key: s.rule.ReplicationKey, Value: bson.M{"$not": bson.M{"$gte": keyFloor(class).Value()}}}})
+			others = append(others, bson.D{{Key: s.rule.ReplicationKey, Value: bson.M{"$not": bson.M{"$gte": keyFloors[class].Value()}}}})
 		}
 	}
 	return raw.And(others...)
@@ -68,7 +55,7 @@ func (s *stream) unreadFilter() bson.D {
 	var parts bson.A
 	everything := true
 	for _, p := range s.bookmark.Positions {
-		if everything = everything && p.Unread != nil && *p.Unread == (raw.Range{From: keyFloor(p.Class)}); p.Unread != nil {
+		if everything = everything && p.Unread != nil && *p.Unread == (raw.Range{From: keyFloors[p.Class]}); p.Unread != nil {
 			parts = append(parts, s.keyFilter(p.Class, *p.Unread))
 		}
 	}
@@ -92,7 +79,7 @@ func (f *feed) highestKeys(ctx context.Context, reader source.Reader) ([]raw.Key
 		var top raw.Key
 		// An array sorts by its highest element, which may be of another class, so
 		// the search goes on until it finds a plain value or nothing.
-		for above, again := (raw.Range{From: keyFloor(class)}), f.follows(class); again; above = above.Past(top) {
+		for above, again := (raw.Range{From: keyFloors[class]}), f.follows(class); again; above = above.Past(top) {
 			document, err := f.topBelow(ctx, reader, above, 0)
 			if err != nil {
 				return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -124,7 +125,7 @@ func TestAScanGoesOnAfterItsCursorIsLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := setup(t, `{"max_parallelism": 1}`)
-			proxy := p.behindProxy()
+			proxy := p.behindProxy(testserver.Link{})
 			p.Fill("c", 0, 6000, 1000)
 			p.afterRecords(1500, func() { lose(p, proxy) })
 			Equal(t, 6000, len(p.mirrors("c").Records()))
@@ -132,8 +133,22 @@ func TestAScanGoesOnAfterItsCursorIsLost(t *testing.T) {
 	}
 }
 
-func (p *pipeline) behindProxy() *testserver.Proxy {
-	proxy, err := testserver.NewProxy(p.Cluster.Nodes[0].Address, testserver.Link{})
+func TestADistantServerIsMirroredWithAndWithoutCompression(t *testing.T) {
+	t.Parallel()
+	for _, compressor := range []string{"snappy", "none"} {
+		t.Run(compressor, func(t *testing.T) {
+			p := newPipeline(t, OneNode(t), logBased)
+			p.config["mongodb_connection_string"] = p.behindProxy(testserver.Link{RoundTrip: 10 * time.Millisecond}).URI + "&compressors=" + compressor
+			p.Fill("c", 0, 6000, 2000)
+			p.mirrors("c")
+			p.Update("c", `{}`, bson.M{"$set": bson.M{"more": strings.Repeat("y", 2000)}})
+			Equal(t, 6000, len(p.mirrors("c").Records()))
+		})
+	}
+}
+
+func (p *pipeline) behindProxy(link testserver.Link) *testserver.Proxy {
+	proxy, err := testserver.NewProxy(p.Cluster.Nodes[0].Address, link)
 	Check(p.t, err)
 	p.t.Cleanup(proxy.Close)
 	p.config["mongodb_connection_string"] = proxy.URI

@@ -217,6 +217,10 @@ func (a *Address) clientOptions() (*options.ClientOptions, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, a.explainRefusal(err)
 	}
+	// An SRV string nearly always names a hosted cluster, where the link is the limit.
+	if a.scheme == "mongodb+srv" && a.Option("compressors") == "" {
+		settings.SetCompressors([]string{"snappy"})
+	}
 	if err := a.applyTLS(settings); err != nil {
 		return nil, &SettingError{err}
 	}

@@ -168,8 +168,7 @@ func (c *Client) Now(ctx context.Context) (now Moment, err error) {
 	err = c.retry(ctx, func(func()) error {
 		if c.Server.Sharded && c.Server.Causal {
 			// A mongos learns of writes made through others only when it hears from the shards.
-			everyShard := bson.D{{Key: "listDatabases", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedDatabases", Value: true}}
-			if _, err := c.run(ctx, "admin", everyShard, readpref.Primary()); isTransient(err) {
+			if _, err := c.run(ctx, "admin", listDatabases, readpref.Primary()); isTransient(err) {
 				return err
 			}
 		}

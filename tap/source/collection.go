@@ -32,11 +32,12 @@ func (c Collection) Computed() bool { return c.Exists() && c.Kind != "collection
 
 func (c Collection) String() string { return c.Database + "." + c.Name }
 
+var listDatabases = bson.D{{Key: "listDatabases", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedDatabases", Value: true}}
+
 // Databases returns the names of those that the user may see.
 func (c *Client) Databases(ctx context.Context) (names []string, err error) {
-	command := bson.D{{Key: "listDatabases", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedDatabases", Value: true}}
 	err = c.retry(ctx, func(func()) error {
-		reply, err := c.run(ctx, "admin", command, c.reads)
+		reply, err := c.run(ctx, "admin", listDatabases, c.reads)
 		for _, database := range raw.Fields(raw.Field(reply, "databases").Value) {
 			names = append(names, raw.Field(database.Value, "name").StringValue())
 		}

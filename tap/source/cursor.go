@@ -17,7 +17,7 @@ const (
 	batchBytes = 1 << 20
 	// distantBytes are shared among the cursors to a distant server, where each
 	// batch costs a round trip. They keep a run in 64 MB.
-	distantBytes = 12 << 20
+	distantBytes = 10 << 20
 	// firstBatchSize is asked for before the size of the documents is known.
 	firstBatchSize = 200
 )

@@ -27,6 +27,12 @@ func TestAnSRVStringFindsItsHostsAndOptions(t *testing.T) {
 	Check(t, err)
 	Equal(t, []string{"a.example.com:1", "atlas", "admin", "p@ss"}, append(settings.Hosts, *settings.ReplicaSet, settings.Auth.AuthSource, settings.Auth.Password))
 	Equal(t, true, settings.TLSConfig != nil)
+	Equal(t, []string{"snappy"}, settings.Compressors)
+
+	address.setOption("compressors", "none")
+	settings, err = address.clientOptions()
+	Check(t, err)
+	Equal(t, []string{"none"}, settings.Compressors)
 
 	address.hosts = "typo.example.com"
 	_, err = address.clientOptions()
