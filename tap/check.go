@@ -111,7 +111,8 @@ func (c *checker) checkReadable(ctx context.Context, s *stream) {
 	if err == nil && !s.collection.Computed() {
 		var count int64
 		count, err = c.client.Count(ctx, s.collection)
-		if size = humanize.Comma(count) + " documents"; count > 0 {
+		size = humanize.Comma(count) + " documents"
+		if count > 0 {
 			size += ", " + humanize.Bytes(uint64(c.client.Bytes(ctx, s.collection)))
 		}
 	}
@@ -148,7 +149,8 @@ func (c *checker) checkChangeStream(ctx context.Context, s *stream) {
 	}
 
 	watch := c.settings.watch(s.collection, s.collection.Name)
-	if err = c.client.Probe(ctx, watch, position); isAhead(position, c.now) {
+	err = c.client.Probe(ctx, watch, position)
+	if isAhead(position, c.now) {
 		err = errFromTheFuture
 	}
 	if err != nil {
@@ -161,7 +163,8 @@ func (c *checker) checkChangeStream(ctx context.Context, s *stream) {
 	}
 	if c.oldest == nil {
 		oldest, err := c.client.OldestEvent(ctx, watch, c.now.Wall)
-		if c.oldest = &oldest; err != nil {
+		c.oldest = &oldest
+		if err != nil {
 			c.line("oplog", err, "")
 		}
 	}

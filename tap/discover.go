@@ -116,7 +116,8 @@ func (t *Tap) admit(ctx context.Context, collections []source.Collection) ([]sou
 	var names []string
 	var admitted []source.Collection
 	for _, collection := range collections {
-		if names = append(names, collection.Name); t.settings.admits(collection.Name) {
+		names = append(names, collection.Name)
+		if t.settings.admits(collection.Name) {
 			admitted = append(admitted, collection)
 		}
 	}
@@ -157,7 +158,8 @@ func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (si
 		if err != nil {
 			return nil, fmt.Errorf("sampling %s: %w", collection, err)
 		}
-		if inference.Settle(); collection.Computed() {
+		inference.Settle()
+		if collection.Computed() {
 			break
 		}
 	}

@@ -135,7 +135,8 @@ func (f *feed) finish(ctx context.Context, err error) {
 	if err != nil && ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
 		return
 	}
-	if f.done, f.err = err == nil, err; err != nil && len(f.run.feeds) > 1 {
+	f.done, f.err = err == nil, err
+	if err != nil && len(f.run.feeds) > 1 {
 		f.log.Error(err.Error())
 	}
 	f.task.Finish(err == nil)

@@ -119,7 +119,8 @@ func (p *pipeline) try() (*Output, error) {
 
 func (p *pipeline) load(out *Output) {
 	p.t.Helper()
-	if p.target.Load(p.t, out); out.State() != nil {
+	p.target.Load(p.t, out)
+	if out.State() != nil {
 		p.state = out.State()
 	}
 }

@@ -50,7 +50,8 @@ func idleBookmarkNeverExpires(t *testing.T, p *pipeline) {
 		before := p.bookmark("a", "replication_key_value").Str
 		p.churn("b")
 		p.churn("b") // a fresh token already has the time of the next write
-		if p.emits(); p.bookmark("a", "replication_key_value").Str <= before {
+		p.emits()
+		if p.bookmark("a", "replication_key_value").Str <= before {
 			t.Fatal("the bookmark did not move")
 		}
 		return p.oplogStart() > start

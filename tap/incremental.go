@@ -26,16 +26,19 @@ func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now so
 	if err == nil {
 		err = f.commit(ctx, func(b *Bookmark) {
 			if b.Snapshot.isDue() {
-				if b.begin(f.collection); !f.sweeps {
+				b.begin(f.collection)
+				if !f.sweeps {
 					b.Version = 0
 				}
 			}
-			if b.Positions, b.Ranges = positions, ranges; len(ranges) == 0 {
+			b.Positions, b.Ranges = positions, ranges
+			if len(ranges) == 0 {
 				b.Value = b.highestObjectID()
 			}
 		})
 	}
-	if f.split = false; err == nil {
+	f.split = false
+	if err == nil {
 		err = f.scan(ctx, reader.Where(f.unreadFilter()), never)
 	}
 	if err == nil && f.bookmark.Snapshot.isRunning() {

@@ -225,7 +225,8 @@ func TestAReplicationKeyOfAnyTypeLosesNothing(t *testing.T) {
 			if seed == 0 {
 				p.Command(`{"create": "c", "collation": {"locale": "en", "strength": 1}}`)
 			}
-			if p.Fill("c", 0, 25, 0); seed%2 == 1 {
+			p.Fill("c", 0, 25, 0)
+			if seed%2 == 1 {
 				p.Command(`{"createIndexes": "c", "indexes": [{"key": {"meta.at": 1, "_id": 1}, "name": "at"}]}`)
 			}
 			p.entry("c").ReplicationKey = "meta.at"

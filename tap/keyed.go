@@ -55,7 +55,8 @@ func (s *stream) unreadFilter() bson.D {
 	var parts bson.A
 	everything := true
 	for _, p := range s.bookmark.Positions {
-		if everything = everything && p.Unread != nil && *p.Unread == (raw.Range{From: keyFloors[p.Class]}); p.Unread != nil {
+		everything = everything && p.Unread != nil && *p.Unread == (raw.Range{From: keyFloors[p.Class]})
+		if p.Unread != nil {
 			parts = append(parts, s.keyFilter(p.Class, *p.Unread))
 		}
 	}

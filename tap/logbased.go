@@ -36,7 +36,8 @@ func (g *group) run(ctx context.Context, caughtUp func(), othersDone <-chan stru
 	if warning := <-closeCall; err == nil && warning != "" && len(g.feeds) > 0 {
 		g.shared.log.Warn(warning)
 	}
-	if caughtUp(); err == nil {
+	caughtUp()
+	if err == nil {
 		err = g.keepUp(ctx, othersDone)
 	}
 	for _, f := range g.feeds {
@@ -129,7 +130,8 @@ func (g *group) beginSnapshots(ctx context.Context) error {
 			}
 			found := present[f.collection.String()]
 			found.Database, found.Name = f.collection.Database, f.collection.Name
-			if f.collection = found; found.Exists() || f.bookmark.Snapshot == dueAfterDrop {
+			f.collection = found
+			if found.Exists() || f.bookmark.Snapshot == dueAfterDrop {
 				f.bookmark.begin(found)
 				f.bookmark.SnapshotTime = g.now.Cluster.T
 			} else {

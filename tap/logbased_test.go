@@ -59,7 +59,8 @@ func TestWritesDuringTheSnapshotArrive(t *testing.T) {
 	step := 0
 	p.onWrite = func(lines []byte) {
 		// Behind the scan and ahead of it.
-		if step++; bytes.Contains(lines, []byte(`"operation_type":null`)) {
+		step++
+		if bytes.Contains(lines, []byte(`"operation_type":null`)) {
 			p.Update("c", bson.M{"_id": bson.M{"$in": bson.A{step, 3999 - step}}}, bson.M{"$set": bson.M{"step": step}})
 			p.Delete("c", bson.M{"_id": bson.M{"$in": bson.A{500 + step, 3500 - step}}})
 			p.Insert("c", bson.M{"_id": -step})
@@ -124,7 +125,8 @@ func TestALongBacklogIsReadInSlicesAndArrivesInOrder(t *testing.T) {
 		count := Pick(random, 1, 30, 1500)
 		p.Fill("c", next, count, Pick(random, 10, 500, 3000))
 		p.Update("c", bson.M{"_id": bson.M{"$gte": next + count - 20}}, `{"$inc": {"edits": 1}}`)
-		if next += count; burst%13 == 12 {
+		next += count
+		if burst%13 == 12 {
 			p.Command(`{"dropDatabase": 1}`)
 			time.Sleep(time.Second)
 		}

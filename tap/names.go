@@ -16,10 +16,12 @@ const maxTableBytes = 63
 func (s *Settings) streamIDs(collections []source.Collection) []string {
 	ids, count := make([]string, len(collections)), map[string]int{}
 	for i, collection := range collections {
-		if ids[i] = collection.Name; s.Prefix != "" {
+		ids[i] = collection.Name
+		if s.Prefix != "" {
 			ids[i] = s.Prefix + "_" + ids[i]
 		}
-		if ids[i] = strings.ToLower(ids[i]); s.Databases != nil {
+		ids[i] = strings.ToLower(ids[i])
+		if s.Databases != nil {
 			ids[i] = collection.Database + "-" + ids[i]
 		}
 		count[ids[i]]++

@@ -45,7 +45,8 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, state *singer.S
 	p := &plan{collections: collections}
 	known := t.settings.streamIDs(collections)
 	for i, entry := range catalog.Streams {
-		if known = append(known, entry.ID); !entry.Selected() {
+		known = append(known, entry.ID)
+		if !entry.Selected() {
 			continue
 		}
 		if !t.settings.admits(listed[i].Name) || !t.settings.reads(listed[i].Database) {
@@ -135,7 +136,8 @@ func (t *Tap) locate(catalog *singer.Catalog, collections []source.Collection) (
 		if found, exists := named[listed[i].String()]; exists {
 			listed[i] = found
 		}
-		if databases[entry.Database] = true; len(databases) > 2 && t.settings.Databases == nil {
+		databases[entry.Database] = true
+		if len(databases) > 2 && t.settings.Databases == nil {
 			return nil, errors.New("it spans several databases; set databases in place of database")
 		}
 		if listed[i].Database == "" {

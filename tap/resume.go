@@ -27,7 +27,8 @@ func (s *stream) resume(saved *Bookmark) error {
 	default:
 		if reason := s.outdates(saved); reason != "" {
 			s.log.Info("taking a new snapshot: " + reason)
-			if b.restart(due); (s.sweeps && s.collection.Exists()) || (saved.Format > 0 && saved.Database != s.collection.Database) {
+			b.restart(due)
+			if (s.sweeps && s.collection.Exists()) || (saved.Format > 0 && saved.Database != s.collection.Database) {
 				// The snapshot covers the backlog, which may be gone or another collection's.
 				b.setLogPosition(source.LogPosition{})
 			}

@@ -34,7 +34,8 @@ func (f *feed) scanRows(ctx context.Context, reader source.Reader) error {
 			row := record.ScannedRow(document, 0)
 			row.Suffix = keys.suffix(row)
 			err := out.add(&row)
-			if tally.add(document); err == nil && out.full() {
+			tally.add(document)
+			if err == nil && out.full() {
 				err = out.flush(ctx, func(*Bookmark) {})
 			}
 			if err != nil {

@@ -137,7 +137,8 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 		read := raw.KeyOf(last)
 		last = bson.RawValue{}
 		return out.flush(ctx, func(b *Bookmark) {
-			if tally.moveTo(b.Positions); finished {
+			tally.moveTo(b.Positions)
+			if finished {
 				b.replace(ids, nil)
 			} else {
 				*ids = ids.Past(read)
@@ -153,7 +154,8 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 			}
 			tally.add(document)
 			bytesRead, documentsRead = bytesRead+len(document), documentsRead+1
-			if last = row.ID; out.full() {
+			last = row.ID
+			if out.full() {
 				if err := checkpoint(ctx, false); err != nil {
 					return err
 				}

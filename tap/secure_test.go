@@ -174,7 +174,8 @@ func TestAnSSHTunnel(t *testing.T) {
 	p.config["ssh_tunnel"] = tunnel
 	p.Fill("c", 2, 5000, 1000)
 	p.afterRecords(1500, proxy.Cut)
-	if p.mirrors("c"); forwarded.Load() == 0 {
+	p.mirrors("c")
+	if forwarded.Load() == 0 {
 		t.Fatal("the tunnel was not used")
 	}
 

@@ -123,7 +123,8 @@ func TestAFilterKeepsTheTargetEqualToItsMatches(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			p := setup(t, `{"replication_method": "LOG_BASED", "collections": {"c": {"filter": `+filter+`}}}`)
 			p.Insert("c", `{"_id": 1, `+inside+`}`, `{"_id": 2, `+inside+`}`, `{"_id": 3, `+outside+`}`, `{"_id": 4, `+inside+`}`)
-			if p.set(`{"event_fields": "raw_event"}`); mode == "post_image" && p.AtLeast(6) {
+			p.set(`{"event_fields": "raw_event"}`)
+			if mode == "post_image" && p.AtLeast(6) {
 				p.Command(`{"collMod": "c", "changeStreamPreAndPostImages": {"enabled": true}}`)
 				p.set(`{"full_document": "post_image", "event_fields": ["raw_event", "document_before"]}`)
 			}

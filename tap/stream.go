@@ -80,7 +80,8 @@ func (s *stream) chooseMethod(entry *singer.Entry) (requested Method, err error)
 
 	s.method = requested
 	if s.collection.Computed() && requested != FullTable {
-		if s.method = Incremental; len(keys) == 0 {
+		s.method = Incremental
+		if len(keys) == 0 {
 			s.method = FullTable
 			s.log.Info("reading it whole on each run: a view or time series has no change stream and no unique _id. " +
 				"A replication_key in the collections setting makes it incremental")

@@ -105,7 +105,8 @@ func (r *run) prepare(ctx context.Context) (*plan, error) {
 	}
 	follows := false
 	for _, s := range p.streams {
-		if follows = follows || s.method == LogBased; s.method == LogBased && s.bookmark.logPosition().IsZero() && !r.client.Server.Standalone() {
+		follows = follows || s.method == LogBased
+		if s.method == LogBased && s.bookmark.logPosition().IsZero() && !r.client.Server.Standalone() {
 			s.bookmark.setLogPosition(r.client.Present(r.start))
 		}
 		r.feeds = append(r.feeds, r.newFeed(ctx, s))

@@ -41,7 +41,8 @@ func (b *bench) features() {
 			continue
 		}
 		scan := b.load(b.orders(200_000))
-		if scan.settings = feature.settings; feature.method != "" {
+		scan.settings = feature.settings
+		if feature.method != "" {
 			scan.method = feature.method
 		}
 		time := func(c contender) usage {

@@ -122,7 +122,8 @@ func count(from io.Reader, marker []byte) (found int) {
 	buffer, kept := make([]byte, 256<<10), 0
 	for {
 		n, err := from.Read(buffer[kept:])
-		if n += kept; len(marker) > 0 {
+		n += kept
+		if len(marker) > 0 {
 			found += bytes.Count(buffer[:n], marker)
 			kept = copy(buffer, buffer[max(0, n-len(marker)+1):n])
 		}
@@ -143,7 +144,8 @@ func measure(command []string) {
 	start := time.Now()
 	check(cmd.Run())
 	taken := usage{Wall: time.Since(start), CPU: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
-	if taken.PeakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS == "linux" {
+	taken.PeakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "linux" {
 		taken.PeakBytes *= 1024
 	}
 	fmt.Fprintf(os.Stderr, "\n%s", must(json.Marshal(taken)))

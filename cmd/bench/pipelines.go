@@ -42,7 +42,8 @@ func (b *bench) pipelines() {
 		connection, rows := must(postgres.Connect(ctx)), 0
 		check(connection.QueryRow(ctx, "select count(*) from run1.c0 where _sdc_deleted_at is null").Scan(&rows))
 		check(connection.Close(ctx))
-		if postgres.Close(); rows != j.lines {
+		postgres.Close()
+		if rows != j.lines {
 			log.Panicf("%s loaded %d of %d rows", pipeline.name, rows, j.lines)
 		}
 		if pipeline.contender == python && !pipeline.useCopy {

@@ -76,7 +76,8 @@ type testMode string
 func (m *testMode) IsBool() bool { return true }
 
 func (m *testMode) Decode(ctx *kong.DecodeContext) error {
-	if *m = "all"; ctx.Scan.Peek().IsValue() {
+	*m = "all"
+	if ctx.Scan.Peek().IsValue() {
 		*m = testMode(strings.ToLower(ctx.Scan.Pop().String()))
 	}
 	if *m != "all" && *m != "schema" {

@@ -244,7 +244,8 @@ func TestAPasswordAppearsInNoOutput(t *testing.T) {
 				cmd := exec.Command(binary(t), arguments...)
 				cmd.Env = environment
 				ended := execute(t, cmd)
-				if Lacks(t, ended.stdout+ended.stderr, "MARK"); ended.exit == 0 {
+				Lacks(t, ended.stdout+ended.stderr, "MARK")
+				if ended.exit == 0 {
 					succeeded++
 				}
 			}

@@ -55,7 +55,8 @@ func TestSoak(t *testing.T) {
 				s.target.Mirrors(t, s.Database, soakCollections...)
 				s.Command(`{"dropDatabase": 1}`)
 			}
-			if t.Log(totals); totals["kills in a snapshot"] == 0 || totals["kills in the stream"] == 0 {
+			t.Log(totals)
+			if totals["kills in a snapshot"] == 0 || totals["kills in the stream"] == 0 {
 				t.Fatal("the kills missed a phase")
 			}
 		})
@@ -277,7 +278,8 @@ func (s *soak) runAndKill(slowly bool) {
 			kill = time.AfterFunc(delay, func() { _ = cmd.Process.Kill() })
 		}
 		n, err := pipe.Read(buffer)
-		if stdout = append(stdout, buffer[:n]...); err != nil {
+		stdout = append(stdout, buffer[:n]...)
+		if err != nil {
 			break
 		}
 		if slowly {

@@ -74,7 +74,8 @@ func sameRecords(t *testing.T, db *Database, config Object) {
 		return all
 	}
 	theirs := records(runPython(t, "--config", path))
-	if Equal(t, theirs, records(runTap(t, "--config", path))); len(theirs) == 0 {
+	Equal(t, theirs, records(runTap(t, "--config", path)))
+	if len(theirs) == 0 {
 		t.Fatal("there was nothing to compare")
 	}
 }

@@ -42,7 +42,8 @@ func arrowFields(columns []*column) (fields []arrow.Field) {
 		case typeFloat:
 			field.Type = arrow.PrimitiveTypes.Float64
 		case typeTimestamp:
-			if field.Type = arrow.FixedWidthTypes.Timestamp_ms; c.micros {
+			field.Type = arrow.FixedWidthTypes.Timestamp_ms
+			if c.micros {
 				field.Type = arrow.FixedWidthTypes.Timestamp_us
 			}
 		}

@@ -34,7 +34,8 @@ func (c *Config) Check() error {
 	if c.Encoding.Format == "jsonl" {
 		c.Rows = cmp.Or(c.Rows, 10_000)
 	}
-	if c.Rows = cmp.Or(c.Rows, 100_000); c.Encoding.Format == "arrow" {
+	c.Rows = cmp.Or(c.Rows, 100_000)
+	if c.Encoding.Format == "arrow" {
 		c.Encoding.Compression = "" // its readers map the file into memory
 	}
 	scheme, _, isURL := strings.Cut(c.Storage.Root, "://")

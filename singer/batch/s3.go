@@ -26,7 +26,8 @@ func (c *Config) s3Params() (map[string]string, error) {
 	params := map[string]string{}
 	var err error
 	for _, param := range slices.Concat(c.Storage.Params.Without("client_kwargs"), singer.Members(c.Storage.Params.Get("client_kwargs"))) {
-		if params[param.Name] = gjson.ParseBytes(param.Value).String(); !slices.Contains(known, param.Name) {
+		params[param.Name] = gjson.ParseBytes(param.Value).String()
+		if !slices.Contains(known, param.Name) {
 			err = fmt.Errorf("storage.params: unknown parameter %q; S3 takes %s", param.Name, strings.Join(known, ", "))
 		}
 	}

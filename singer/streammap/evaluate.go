@@ -92,7 +92,8 @@ func (e *evaluator) run(p *program) (starlark.Value, error) {
 		if slot != wholeRecord {
 			text = e.slots[slot]
 		}
-		if arguments[i] = lazyObject(text); !strings.HasPrefix(text, "{") {
+		arguments[i] = lazyObject(text)
+		if !strings.HasPrefix(text, "{") {
 			arguments[i] = noteNull(e.thread, parseJSON(text))
 		}
 	}

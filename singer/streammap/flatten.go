@@ -21,7 +21,8 @@ type flattening struct {
 // flatten expands the objects that declare properties. Other objects, and all
 // arrays, become JSON text.
 func (o *Output) flatten(f *flattening) error {
-	if o.flattening = f; f == nil {
+	o.flattening = f
+	if f == nil {
 		return nil
 	}
 	columns := f.columns(nil, o.Schema)

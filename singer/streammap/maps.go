@@ -92,7 +92,8 @@ func (d *definition) parse(entries singer.Object) error {
 		var err error
 		switch value := gjson.ParseBytes(entry.Value); {
 		case entry.Name == "__key_properties__":
-			if d.keys = []string{}; !isNull(value) {
+			d.keys = []string{}
+			if !isNull(value) {
 				err = json.Unmarshal(entry.Value, (*singer.Names)(&d.keys))
 			}
 		case entry.Name == "__else__" && isNull(value):

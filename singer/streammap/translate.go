@@ -35,7 +35,8 @@ func translate(text string) (*expression, error) {
 		return nil, fmt.Errorf("cannot run %q: %s (**, chained comparisons, sets and generators are not supported)", e.text, failure.Msg)
 	}
 	p := printer{expression: e}
-	if e.starlark = p.print(tree); p.err != nil {
+	e.starlark = p.print(tree)
+	if p.err != nil {
 		return nil, fmt.Errorf("cannot run %q: %w", e.text, p.err)
 	}
 	return e, nil
@@ -67,7 +68,8 @@ func rewriteTokens(text string) (_ string, err error) {
 				return part[:1]
 			}
 			inner, failure := rewriteTokens(part[1 : len(part)-1])
-			if err = errors.Join(err, failure); formatSpec.MatchString(part) {
+			err = errors.Join(err, failure)
+			if formatSpec.MatchString(part) {
 				err = fmt.Errorf("the format specification in %s is not supported", part)
 			}
 			return quote + " + str(" + inner + ") + " + quote
@@ -126,7 +128,8 @@ func (p *printer) print(node syntax.Expr) string {
 		case n.Op == syntax.NEQ:
 			return "(not _equal(" + p.list(n.X, n.Y) + "))"
 		case n.Op == syntax.PERCENT && isLiteral && template.Token == syntax.STRING:
-			if p.checkFormat(template); !numericVerb.MatchString(template.Raw) {
+			p.checkFormat(template)
+			if !numericVerb.MatchString(template.Raw) {
 				return template.Raw + " % _texts(" + p.print(n.Y) + ")"
 			}
 		}
@@ -170,7 +173,8 @@ func (p *printer) call(call *syntax.CallExpr) string {
 		name = function.Name
 	}
 	if isMethod && name == "" {
-		if p.checkKeywords(call, dot.Name.Name); dot.Name.Name == "format" {
+		p.checkKeywords(call, dot.Name.Name)
+		if dot.Name.Name == "format" {
 			p.checkFormat(dot.X)
 		}
 	} else {
@@ -244,7 +248,8 @@ func (p *printer) comprehension(n *syntax.Comprehension) string {
 		}
 	}
 	text := p.print(n.Body) + clauses
-	if p.bound = p.bound[:outer]; n.Curly {
+	p.bound = p.bound[:outer]
+	if n.Curly {
 		return "{" + text + "}"
 	}
 	return "[" + text + "]"

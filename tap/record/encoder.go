@@ -135,7 +135,8 @@ func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err err
 			continue
 		}
 		fits := false
-		if dst = append(dst, c.prefix...); !e.slots[i].IsZero() {
+		dst = append(dst, c.prefix...)
+		if !e.slots[i].IsZero() {
 			if dst, fits = e.cell(dst, c.field, e.slots[i]); !fits {
 				e.spill([]byte(c.name), e.slots[i])
 			}

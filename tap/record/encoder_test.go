@@ -155,7 +155,8 @@ func TestDifferentIDsNeverShareAnObjectID(t *testing.T) {
 		if owner, taken := owners[text]; taken && (raw.ClassOf(owner.Type) != raw.ClassOf(value.Type) || (value.Type != bson.TypeEmbeddedDocument && raw.Compare(owner, value) != 0)) {
 			t.Fatalf("%v and %v share %q", owner, value, text)
 		}
-		if owners[text] = value; depth > 0 {
+		owners[text] = value
+		if depth > 0 {
 			claim(text, depth-1) // the string that imitates it best
 		}
 		if len(text) > 2000 {

@@ -150,7 +150,8 @@ func (w *masker) step(at place, name []byte, isIndex bool) place {
 				}
 			}
 		}
-		if at.nodes, name = w.nodes[start:], rest; !more {
+		at.nodes, name = w.nodes[start:], rest
+		if !more {
 			return at
 		}
 	}

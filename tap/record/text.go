@@ -101,7 +101,8 @@ func appendValid(dst, text []byte) (_, rest []byte) {
 			}
 			at := bits.TrailingZeros64(marks)
 			letter := shortEscapes[block[at]]
-			if written += at - read; letter == 0 {
+			written += at - read
+			if letter == 0 {
 				return dst[:len(dst)+written], text[at:]
 			}
 			out[written], out[written+1] = '\\', letter

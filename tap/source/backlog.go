@@ -98,17 +98,20 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 
 // trim drops what lies after end, which the next slice reads.
 func (c *Changes) trim(end bson.Timestamp) {
-	if c.Idle = false; !c.Reached.Time.After(end) {
+	c.Idle = false
+	if !c.Reached.Time.After(end) {
 		return
 	}
 	next := c.Reached.Time
 	if i := slices.IndexFunc(c.Events, func(event Event) bool { return event.Position.Time.After(end) }); i >= 0 {
 		next, c.Events = c.Events[i].Position.Time, c.Events[:i]
 	}
-	if c.Reached = (LogPosition{}); len(c.Events) > 0 {
+	c.Reached = (LogPosition{})
+	if len(c.Events) > 0 {
 		c.Reached = c.Events[len(c.Events)-1].Position
 	}
-	if c.quiet = (bson.Timestamp{T: next.T, I: next.I - 1}); next.I == 0 {
+	c.quiet = (bson.Timestamp{T: next.T, I: next.I - 1})
+	if next.I == 0 {
 		c.quiet = bson.Timestamp{T: next.T - 1, I: math.MaxUint32}
 	}
 }

@@ -151,7 +151,8 @@ func (r *changeReader) take(documents []bson.Raw, split *fragments) error {
 	r.held = slices.Grow(r.held, len(documents))
 	known := names{}
 	for _, document := range documents {
-		if r.heldBytes += len(document); r.watch.oversize == oversizeSplit {
+		r.heldBytes += len(document)
+		if r.watch.oversize == oversizeSplit {
 			if document = split.add(document); document == nil {
 				continue
 			}

@@ -103,7 +103,8 @@ func (c *cursor) drain(ctx context.Context, each func(documents []bson.Raw, more
 func (c *Client) collect(ctx context.Context, open func() (*cursor, error)) (all []bson.Raw, err error) {
 	err = c.retry(ctx, func(func()) error {
 		opened, err := open()
-		if all = nil; err != nil {
+		all = nil
+		if err != nil {
 			return err
 		}
 		return opened.drain(ctx, func(documents []bson.Raw, _ bool) error {

@@ -53,12 +53,14 @@ func guard(operator string, argument any) (bson.M, error) {
 		operator, argument = "$replaceRoot", bson.M{"newRoot": bson.M{"$mergeObjects": bson.A{argument, needed}}}
 	case "$project":
 		keeps := slices.ContainsFunc(fields, includes)
-		if fields = slices.DeleteFunc(slices.Clone(fields), func(field bson.E) bool { return isNeeded(field.Key) }); keeps {
+		fields = slices.DeleteFunc(slices.Clone(fields), func(field bson.E) bool { return isNeeded(field.Key) })
+		if keeps {
 			for _, name := range neededFields {
 				fields = append(fields, bson.E{Key: name, Value: 1})
 			}
 		}
-		if argument = fields; len(fields) == 0 {
+		argument = fields
+		if len(fields) == 0 {
 			return nil, nil
 		}
 	case "$unset":

@@ -144,7 +144,8 @@ func (r Reader) HighestIDs(ctx context.Context) ([]raw.Key, error) {
 			break
 		}
 		id := idOf(top)
-		if highest = slices.Insert(highest, 0, id); id.Class() <= idOf(lowest).Class() {
+		highest = slices.Insert(highest, 0, id)
+		if id.Class() <= idOf(lowest).Class() {
 			break
 		}
 		filter = bson.D{{Key: "$expr", Value: bson.M{"$lt": bson.A{"$_id", bson.M{"$literal": id.Class().Floor().Value()}}}}}

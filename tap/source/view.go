@@ -47,7 +47,8 @@ func (r Reader) RowIDs(ctx context.Context) (classes raw.ClassSet, repeated []bs
 		}})
 	for _, group := range groups {
 		id := raw.Field(group, "some")
-		if classes = classes.With(raw.ClassOf(id.Type)); group.Lookup("_id", "repeated").Type == bson.TypeArray {
+		classes = classes.With(raw.ClassOf(id.Type))
+		if group.Lookup("_id", "repeated").Type == bson.TypeArray {
 			repeated = append(repeated, id)
 		}
 	}

@@ -44,7 +44,8 @@ func (m *Target) Load(t testing.TB, out *Output) {
 		table := m.Tables[message.Stream]
 		switch message.Type {
 		case "SCHEMA":
-			if keys[message.Stream] = message.Keys; table == nil {
+			keys[message.Stream] = message.Keys
+			if table == nil {
 				m.Tables[message.Stream] = map[string]*Row{}
 			}
 		case "RECORD":

@@ -36,7 +36,8 @@ func NewMeltano(folder, tap string) (*Meltano, error) {
 // Load takes the project from a folder's meltano.yml.
 func (m *Meltano) Load(folder string) error {
 	text, err := os.ReadFile(filepath.Join(folder, "meltano.yml"))
-	if m.project = nil; err != nil {
+	m.project = nil
+	if err != nil {
 		return err
 	}
 	return yaml.Unmarshal(text, &m.project)

@@ -99,7 +99,8 @@ func StartS3() (*Process, error) {
 			if err != nil {
 				return err
 			}
-			if err = reply.Body.Close(); reply.StatusCode != http.StatusOK {
+			err = reply.Body.Close()
+			if reply.StatusCode != http.StatusOK {
 				err = errors.New(reply.Status)
 			}
 			return err
