@@ -3,7 +3,8 @@ TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl targ
 GO_TEST := go test -count=1 -parallel 4
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
 KILLS := 510
-FUZZTIME := 30s
+FUZZTIME := 2m
+FUZZERS := tap/record:FuzzEncoder tap:FuzzBookmark tap:FuzzCatalogShapes tap/source:FuzzToken singer:FuzzState singer:FuzzCatalog singer/streammap:FuzzExpression
 
 .PHONY: build demo tools test test-versions soak fuzz bench lint generate dist
 
@@ -34,7 +35,7 @@ soak:
 	$(GO_TEST) -timeout 2h -v ./cmd/tap-mongodb -run TestSoak -kills $(KILLS)
 
 fuzz:
-	@set -e; for target in tap/record:FuzzEncoder tap:FuzzBookmark tap/source:FuzzToken singer:FuzzState singer:FuzzCatalog; do \
+	@set -e; for target in $(FUZZERS); do \
 	  go test ./$${target%:*} -run '^$$' -fuzz $${target#*:} -fuzztime $(FUZZTIME) -fuzzminimizetime 20x; \
 	done
 

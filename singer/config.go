@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/joho/godotenv"
 )
 
@@ -120,20 +119,4 @@ func withDefaults(settings Object, schema Schema) Object {
 		}
 	}
 	return settings
-}
-
-// Nearest returns the candidate that is the fewest edits from name.
-func Nearest(name string, candidates []string) string {
-	found, _ := nearest(name, candidates)
-	return found
-}
-
-func nearest(name string, candidates []string) (found string, distance int) {
-	name = strings.ToLower(name[:min(len(name), 200)])
-	for i, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); i == 0 || d < distance {
-			found, distance = candidate, d
-		}
-	}
-	return found, distance
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -163,27 +162,4 @@ func join(path, name string) string {
 		return name
 	}
 	return path + "." + name
-}
-
-var wordSeparators = strings.NewReplacer("-", "_", " ", "_")
-
-// SameWord reports whether typed is the word, whatever its case and separators.
-func SameWord(typed, word string) bool {
-	return strings.EqualFold(wordSeparators.Replace(strings.TrimSpace(typed)), word)
-}
-
-// ParseTime reads an ISO 8601 date, with or without a time and a zone. UTC is
-// the default. Forms such as 01/02/2024 are ambiguous, and refused.
-func ParseTime(text string) (time.Time, error) {
-	tidied := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	tidied = strings.TrimSuffix(strings.ReplaceAll(tidied, " ", ""), "UTC")
-	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
-		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			parsed, err := time.Parse("2006-1-2"+clock+zone, tidied)
-			if year := parsed.UTC().Year(); err == nil && year >= 1 && year <= 9999 && (clock != "" || zone == "") {
-				return parsed.UTC(), nil
-			}
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is not a date like 2024-01-31 or 2024-01-31T12:00:00Z", text)
 }

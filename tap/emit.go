@@ -155,7 +155,7 @@ func (e *emitter) flush(ctx context.Context, progress func(*Bookmark)) error {
 	err := e.run.writer.Write(ctx, e.lines, func() {
 		progress(e.bookmark)
 		e.bookmark.QuotedIDs, e.bookmark.PlainIDs = e.ids.Decisions()
-		e.changes.Add(e.encoder.TakeChanges())
+		e.replaced.Add(e.encoder.TakeReplacements())
 		for _, file := range files {
 			file.Announced()
 		}

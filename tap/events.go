@@ -32,13 +32,13 @@ func (g *group) apply(ctx context.Context, changes source.Changes, following boo
 	}
 	g.eachOf(ctx, slices.Collect(maps.Keys(routed)), func(f *feed) error { return f.applyEvents(ctx, routed[f]) })
 
-	err := g.shared.writer.Write(ctx, nil, func() {
+	err := g.run.writer.Write(ctx, nil, func() {
 		for _, f := range g.feeds {
 			f.bookmark.advance(changes.Reached)
 		}
 	})
 	fresh := changes.Reached.Wall()
-	if changes.Idle && !g.shared.client.Server.Sharded {
+	if changes.Idle && !g.run.client.Server.Sharded {
 		fresh = time.Now()
 	}
 	for _, f := range g.feeds {

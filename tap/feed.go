@@ -29,8 +29,8 @@ type feed struct {
 	// holds says whether the collection has ids of a class.
 	holds func(raw.Class) (bool, error)
 
-	changes     record.Changes // only commit functions touch it
-	split       bool           // the present ranges have been split
+	replaced    record.Replacements // only commit functions touch it
+	split       bool                // the present ranges have been split
 	restarts    int
 	losses      int          // of its place in the oplog
 	lookupBytes atomic.Int64 // the mean size of the documents last looked up
@@ -143,7 +143,7 @@ func (f *feed) finish(ctx context.Context, err error) {
 }
 
 func (f *feed) report() {
-	for _, sentence := range f.changes.Report() {
+	for _, sentence := range f.replaced.Report() {
 		f.log.Warn(sentence)
 	}
 }

@@ -80,7 +80,7 @@ func isAhead(position source.LogPosition, now source.Moment) bool {
 }
 
 func (r *run) newGroup(collection source.Collection, only string) *group {
-	g := &group{shared: r, watch: r.settings.watch(collection, only), byCollection: map[string][]*feed{}}
+	g := &group{run: r, watch: r.settings.watch(collection, only), byCollection: map[string][]*feed{}}
 	g.watch.LookAhead = g.lookAhead
 	return g
 }

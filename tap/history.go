@@ -11,7 +11,7 @@ import (
 
 // loseHistory fails the feeds whose position cannot be resumed, or starts them again from now.
 func (g *group) loseHistory(ctx context.Context, reason error, isLost func(source.LogPosition) bool) error {
-	now, err := g.shared.client.Now(ctx)
+	now, err := g.run.client.Now(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (g *group) loseHistory(ctx context.Context, reason error, isLost func(sourc
 				return err
 			}
 		}
-		return f.commit(ctx, func(b *Bookmark) { b.setLogPosition(g.shared.client.Present(now)) })
+		return f.commit(ctx, func(b *Bookmark) { b.setLogPosition(g.run.client.Present(now)) })
 	})
 	return context.Cause(ctx)
 }
@@ -51,7 +51,7 @@ func (g *group) findCloseCall(ctx context.Context) <-chan string {
 		close(warning)
 		return warning
 	}
-	client, watch, bookmark := g.shared.client, g.watch, g.earliest()
+	client, watch, bookmark := g.run.client, g.watch, g.earliest()
 	age := time.Unix(int64(g.now.Cluster.T), 0).Sub(bookmark.Wall())
 	go func() {
 		defer close(warning)

@@ -20,21 +20,21 @@ var errSnapshotDue = errors.New("a snapshot is due")
 
 // group is the LOG_BASED feeds that one change stream serves.
 type group struct {
-	shared       *run
+	run          *run
 	watch        source.Watch
 	feeds        []*feed // those that have not failed
 	byCollection map[string][]*feed
 	now          source.Moment
 }
 
-// run brings the target level with the source and calls caughtUp. It then keeps
+// sync brings the target level with the source and calls caughtUp. It then keeps
 // it so: for ever with follow, else until the other streams are done.
-func (g *group) run(ctx context.Context, caughtUp func(), othersDone <-chan struct{}) {
-	g.now = g.shared.start
+func (g *group) sync(ctx context.Context, caughtUp func(), othersDone <-chan struct{}) {
+	g.now = g.run.start
 	closeCall := g.findCloseCall(ctx)
 	err := g.converge(ctx)
 	if warning := <-closeCall; err == nil && warning != "" && len(g.feeds) > 0 {
-		g.shared.log.Warn(warning)
+		g.run.log.Warn(warning)
 	}
 	caughtUp()
 	if err == nil {
@@ -47,7 +47,7 @@ func (g *group) run(ctx context.Context, caughtUp func(), othersDone <-chan stru
 
 func (g *group) keepUp(ctx context.Context, othersDone <-chan struct{}) (err error) {
 	for err == nil && len(g.feeds) > 0 {
-		if g.shared.settings.Follow {
+		if g.run.settings.Follow {
 			err = g.catchUp(ctx, bson.Timestamp{})
 		} else {
 			select {
@@ -57,7 +57,7 @@ func (g *group) keepUp(ctx context.Context, othersDone <-chan struct{}) (err err
 			}
 		}
 		if err == nil {
-			g.now, err = g.shared.client.Now(ctx)
+			g.now, err = g.run.client.Now(ctx)
 		}
 		if err == nil {
 			err = g.converge(ctx)
@@ -88,7 +88,7 @@ func (g *group) converge(ctx context.Context) (err error) {
 			break
 		}
 
-		if g.now, err = g.shared.client.Now(ctx); err != nil {
+		if g.now, err = g.run.client.Now(ctx); err != nil {
 			return err
 		}
 		if err := g.beginSnapshots(ctx); err != nil {
@@ -98,7 +98,7 @@ func (g *group) converge(ctx context.Context) (err error) {
 			break // the rest are missing
 		}
 		g.scanSlice(ctx)
-		if g.now, err = g.shared.client.Now(ctx); err != nil {
+		if g.now, err = g.run.client.Now(ctx); err != nil {
 			return err
 		}
 	}
@@ -114,16 +114,16 @@ func (g *group) beginSnapshots(ctx context.Context) error {
 	var collections []source.Collection
 	var err error
 	if g.watch.Collection == "" {
-		collections, err = g.shared.client.Collections(ctx, g.watch.Database)
+		collections, err = g.run.client.Collections(ctx, g.watch.Database)
 	} else {
 		collections = make([]source.Collection, 1)
-		collections[0], err = g.shared.client.Refresh(ctx, g.feeds[0].collection)
+		collections[0], err = g.run.client.Refresh(ctx, g.feeds[0].collection)
 	}
 	if err != nil {
 		return err
 	}
 	present := byName(slices.DeleteFunc(collections, source.Collection.Computed))
-	return g.shared.writer.Write(ctx, nil, func() {
+	return g.run.writer.Write(ctx, nil, func() {
 		for _, f := range g.feeds {
 			if !f.bookmark.Snapshot.isDue() {
 				continue
@@ -143,7 +143,7 @@ func (g *group) beginSnapshots(ctx context.Context) error {
 
 // scanSlice scans for about Pace.Slice, and at least one chunk.
 func (g *group) scanSlice(ctx context.Context) {
-	deadline := time.Now().Add(g.shared.Pace.Slice)
+	deadline := time.Now().Add(g.run.Pace.Slice)
 	var begun atomic.Bool
 	g.each(ctx, func(f *feed) error {
 		if len(f.bookmark.Ranges) == 0 || (begun.Swap(true) && time.Now().After(deadline)) {
@@ -158,7 +158,7 @@ func (g *group) scanSlice(ctx context.Context) {
 // until a snapshot is due. An expired bookmark is dealt with alone.
 func (g *group) catchUp(ctx context.Context, until bson.Timestamp) error {
 	for len(g.feeds) > 0 {
-		err := g.shared.client.Changes(ctx, &g.watch, g.earliest(), until, func(changes source.Changes) error {
+		err := g.run.client.Changes(ctx, &g.watch, g.earliest(), until, func(changes source.Changes) error {
 			return g.apply(ctx, changes, until.IsZero())
 		})
 		switch {
@@ -195,7 +195,7 @@ func (g *group) earliest() source.LogPosition {
 func (g *group) each(ctx context.Context, work func(*feed) error) { g.eachOf(ctx, g.feeds, work) }
 
 func (g *group) eachOf(ctx context.Context, feeds []*feed, work func(*feed) error) {
-	g.shared.eachFeed(feeds, func(f *feed) {
+	g.run.eachFeed(feeds, func(f *feed) {
 		err := work(f)
 		if spoilsSnapshot(err) {
 			err = f.restart(ctx, due, err)

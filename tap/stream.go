@@ -1,19 +1,14 @@
 package tap
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/streammap"
-	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
 )
@@ -95,66 +90,6 @@ func (s *stream) chooseMethod(entry *singer.Entry) (requested Method, err error)
 	return requested, err
 }
 
-func (s *stream) chooseFormat(entry *singer.Entry) error {
-	settings, declared := s.settings, entry.Schema.Properties()
-	fields := slices.DeleteFunc(slices.Clone(declared), func(field singer.Member) bool {
-		return record.IsEnvelope(field.Name) || settings.wantsField(field.Name)
-	})
-	if settings.flat() && len(fields) == 0 && !settings.InferSchema {
-		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
-	}
-	for i := range fields {
-		fields[i].Value = json.RawMessage(record.Nullable(singer.Schema(fields[i].Value)))
-	}
-	columns := settings.columns(fields, s.method == LogBased)
-	for _, name := range []string{"document", "namespace", "cluster_time"} {
-		if own := declared.Get(name); own != nil && columns.Get(name) != nil {
-			columns.Set(name, own)
-		}
-	}
-	if err := s.chooseKeys(entry, columns); err != nil {
-		return err
-	}
-
-	s.format = &record.Format{
-		Database: s.collection.Database, Collection: s.collection.Name, Values: settings.values(),
-		Flat: settings.flat(), KeepUndeclared: settings.InferSchema, KeepClashing: true,
-	}
-	if s.method == LogBased {
-		s.format.EventFields = settings.EventFields
-	}
-	for _, path := range slices.Concat(s.rule.Include, s.rule.Exclude, s.rule.Hash) {
-		if inner, prefixed := strings.CutPrefix(path, "document."); prefixed {
-			s.log.Warn(fmt.Sprintf("the path %s is looked for inside a field named document; for the document's own field, write %s", path, inner))
-		}
-	}
-	include, exclude := splitPaths(s.rule.Include), splitPaths(s.rule.Exclude)
-	for _, path := range entry.Deselected() {
-		switch {
-		case slices.Contains(automaticColumns, path[0]) || slices.Contains(s.keys, path[0]):
-			continue
-		case path[0] == record.OverflowColumn: // it stays for the selected values that do not fit
-			s.format.KeepUndeclared, s.format.KeepClashing = false, false
-			continue
-		case settings.flat() && fields.Get(path[0]) != nil:
-			exclude = append(exclude, path)
-		case !settings.flat() && path[0] == "document" && len(path) == 1:
-			include = [][]string{}
-		case !settings.flat() && path[0] == "document":
-			exclude = append(exclude, path[1:])
-		}
-		columns = singer.WithoutPath(columns, path)
-	}
-	s.format.Columns = columns
-	s.format.Mask = record.NewMask(include, exclude, splitPaths(s.rule.Hash), settings.HashKey)
-	if s.keyPath != nil && s.format.Mask.Hides(s.rule.ReplicationKey) {
-		return fmt.Errorf("the replication key %s is excluded, deselected or hashed, but the state would hold its values; "+
-			"keep the field, or choose another key", s.rule.ReplicationKey)
-	}
-	s.shape = s.digestShape(include, exclude, fields)
-	return nil
-}
-
 func (s *stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 	s.keys = slices.Clone(entry.Keys())
 	if s.keys == nil {
@@ -208,34 +143,6 @@ func (s *stream) chooseOutputs() (err error) {
 // keepsEvents reports whether a LOG_BASED table with this key has a row for each event.
 func keepsEvents(keys []string) bool {
 	return len(keys) == 0 || slices.Contains(keys, "replication_key")
-}
-
-// digestShape covers each setting that makes the rows already loaded wrong when
-// it changes. It is empty under the defaults, and is part of the state format.
-func (s *stream) digestShape(include, exclude [][]string, fields singer.Object) string {
-	var parts []string
-	add := func(applies bool, name string, value any) {
-		if applies {
-			parts = append(parts, fmt.Sprintf("%s=%q", name, value))
-		}
-	}
-	sorted := func(paths [][]string) [][]string { return slices.SortedFunc(slices.Values(paths), slices.Compare) }
-	filter, _ := bson.Marshal(raw.And(s.rule.filter)) // it came from BSON
-	add(len(s.rule.filter) > 0, "filter", filter)
-	add(include != nil, "include", sorted(include))
-	add(exclude != nil, "exclude", sorted(exclude))
-	add(s.rule.Hash != nil, "hash", sorted(splitPaths(s.rule.Hash)))
-	add(s.rule.Hash != nil, "hash_key", s.settings.HashKey)
-	add(s.keyPath != nil, "key", s.keyPath)
-	// An inferred field needs no backfill: until it had a column, it was in the overflow.
-	add(s.settings.InferSchema, "layout", "inferred")
-	add(s.settings.flat() && !s.settings.InferSchema, "layout", slices.Sorted(slices.Values(fields.Names())))
-	add(s.settings.JSONMode != "plain", "json", s.settings.JSONMode)
-	add(s.settings.Dates == record.DatesMilliseconds, "dates", s.settings.Dates)
-	if parts == nil {
-		return ""
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\n"))))
 }
 
 // takesEventsAboutNoDocument reports whether the key allows a row without an object_id.

@@ -73,20 +73,26 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 
 	r.writer = singer.NewWriter(job.Out, job.State, job.Pace.State)
 	if err = r.announce(ctx); err == nil {
-		// Change streams go first, since their bookmarks can expire.
-		var all, caughtUp sync.WaitGroup
-		scansDone := make(chan struct{})
-		for _, group := range r.groupChangeStreams(ctx, p) {
-			caughtUp.Add(1)
-			all.Go(func() { group.run(ctx, caughtUp.Done, scansDone) })
-		}
-		caughtUp.Wait()
-		scanned := slices.DeleteFunc(slices.Clone(r.feeds), func(f *feed) bool { return f.method == LogBased })
-		r.eachFeed(scanned, func(f *feed) { f.finish(ctx, f.runScans(ctx)) })
-		close(scansDone)
-		all.Wait()
+		r.readStreams(ctx, p)
 	}
 	return r.outcome(ctx, errors.Join(err, r.writer.Close()))
+}
+
+// readStreams brings the change streams up to date first, since their bookmarks
+// can expire, and keeps them so while it scans the other streams.
+func (r *run) readStreams(ctx context.Context, p *plan) {
+	var groups, caughtUp sync.WaitGroup
+	scansDone := make(chan struct{})
+	for _, group := range r.groupChangeStreams(ctx, p) {
+		caughtUp.Add(1)
+		groups.Go(func() { group.sync(ctx, caughtUp.Done, scansDone) })
+	}
+	caughtUp.Wait()
+
+	scanned := slices.DeleteFunc(slices.Clone(r.feeds), func(f *feed) bool { return f.method == LogBased })
+	r.eachFeed(scanned, func(f *feed) { f.finish(ctx, f.runScans(ctx)) })
+	close(scansDone)
+	groups.Wait()
 }
 
 // prepare does all that can fail before anything is written.

@@ -1,15 +1,11 @@
 package batch
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-
-	"github.com/klauspost/compress/gzip"
 
 	"tap-mongodb/singer"
 )
@@ -92,33 +88,4 @@ func (f *File) Announced() { f.store.receipt.Through = f.store.settle(f.number) 
 func (f *File) Discard() {
 	_, _ = f.local.Close(), os.Remove(f.local.Name()) // Finish may have done either
 	f.store.settle(f.number)
-}
-
-type jsonl struct {
-	buffer *bufio.Writer
-	gzip   *gzip.Writer
-}
-
-func newJSONL(out io.Writer, compressed bool) *jsonl {
-	j := &jsonl{}
-	if compressed {
-		j.gzip, _ = gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-		out = j.gzip
-	}
-	j.buffer = bufio.NewWriterSize(out, 256<<10)
-	return j
-}
-
-func (j *jsonl) add(row []byte) error {
-	_, _ = j.buffer.Write(row) // the next write repeats its error
-	return j.buffer.WriteByte('\n')
-}
-
-func (j *jsonl) full() bool { return false }
-
-func (j *jsonl) end() error {
-	if err := j.buffer.Flush(); err != nil || j.gzip == nil {
-		return err
-	}
-	return j.gzip.Close()
 }

@@ -118,7 +118,7 @@ func callMethod(thread *starlark.Thread, b *starlark.Builtin, arguments starlark
 		}
 		arguments, keywords = starlark.Tuple{separator, most}, nil
 	case name == "format":
-		texts, err := floatsAsText(thread, b, starlark.Tuple{arguments}, nil)
+		texts, err := formatOperands(thread, b, starlark.Tuple{arguments}, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ var functions = func() starlark.StringDict {
 	}
 	now := func(layout string) builtin { return constant(func() string { return time.Now().UTC().Format(layout) }) }
 	for name, function := range map[string]builtin{
-		"_index": index, "_attribute": attribute, "_slice": slice, "_method": callMethod, "_equal": equal, "_texts": floatsAsText,
+		"_index": index, "_attribute": attribute, "_slice": slice, "_method": callMethod, "_equal": equal, "_texts": formatOperands,
 		"md5":    ofText(func(text string) (any, error) { sum := md5.Sum([]byte(text)); return sum[:], nil }),
 		"sha256": ofText(func(text string) (any, error) { sum := sha256.Sum256([]byte(text)); return sum[:], nil }),
 		"int":    cast("int"), "float": cast("float"), "str": toText, "len": length, "list": toList,
@@ -150,8 +150,8 @@ func equal(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ 
 	return starlark.Bool(same), err
 }
 
-// floatsAsText prepares the operands of %s and format, where Starlark would write 1e+06.
-func floatsAsText(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+// formatOperands prepares the operands of %s and format, where Starlark would write 1e+06.
+func formatOperands(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
 	if several, ok := arguments[0].(starlark.Tuple); ok {
 		arguments = several
 	} else if _, named := arguments[0].(starlark.Mapping); named {

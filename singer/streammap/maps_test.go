@@ -1,8 +1,10 @@
 package streammap_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
+	"unicode/utf8"
 
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/streammap"
@@ -82,4 +84,25 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		_, err := outputs(`{"c": ` + definition + `}`)
 		Contains(t, fmt.Sprint(err), "stream_maps.c: ", want)
 	}
+}
+
+// An expression is refused, fails on a record, or gives valid JSON.
+func FuzzExpression(f *testing.F) {
+	for _, seed := range []string{
+		"md5(document['a'].lower()[1:-1])", "f'{document.n}-{id}'.zfill(9)", "[x * 2 for x in document.l if x is not None]",
+		"'%s' % document.f if 'a' in document else {'k': (1, 2)}", "json.dumps(document, sort_keys=True).split(',', maxsplit=1)",
+		"document.at.strftime('%Y') + str(datetime.datetime.fromisoformat(document.at).year)", "document.get('o', {}).items()", "int('7') == True",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, expression string) {
+		mapped, err := outputs(fmt.Sprintf(`{"c": {"v": %s}}`, singer.Quote(expression)))
+		if err != nil {
+			return
+		}
+		const record = `{"id":"1","document":{"a":"Grüße","n":3,"f":1.5,"l":[1,null],"o":{"k":[]},"at":"2024-01-02T03:04:05+00:00"}}`
+		if text, _, err := mapped[0].NewMapper().Append(nil, []byte(record), false); err == nil && (!json.Valid(text) || !utf8.Valid(text)) {
+			t.Fatalf("%q", text)
+		}
+	})
 }

@@ -29,7 +29,7 @@ func (w *jsonWriter) date(dst []byte, milliseconds int64) []byte {
 	}
 	if nearest := min(max(milliseconds, firstDate), lastDate); nearest != milliseconds &&
 		(w.Dates == DatesClamp || w.Dates == DatesStrict) {
-		w.changes[FarDate]++
+		w.replaced[farDate]++
 		milliseconds = nearest
 	}
 	return appendDate(dst, milliseconds)

@@ -60,7 +60,7 @@ type Encoder struct {
 	lastOrder []int
 	overflow  []byte
 
-	changes Changes
+	replaced Replacements
 }
 
 type column struct {
@@ -149,8 +149,8 @@ func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err err
 		dst = append(dst, ',')
 	}
 	dst[start] = '{' // in place of the first comma
-	if e.json.changes != [changeKinds]int{} || e.plain.changes != [changeKinds]int{} {
-		err = e.noteChanges(row.ID, document)
+	if e.json.replaced != [replacementKinds]int{} || e.plain.replaced != [replacementKinds]int{} {
+		err = e.noteReplacements(row.ID, document)
 	}
 	return append(dst, '}'), err
 }

@@ -169,15 +169,15 @@ func TestDifferentIDsNeverShareAnObjectID(t *testing.T) {
 	}
 }
 
-func TestChangesAreCountedWithTheFirstPlace(t *testing.T) {
+func TestReplacementsAreCountedWithTheFirstPlace(t *testing.T) {
 	encoder := newEncoder(record.Format{}, 0, "document")
 	for id := range 2 {
 		row := record.ScannedRow(marshal(t, bson.M{"_id": id, "a": bson.A{1, bson.M{"b": "\x00\x00"}}}), 0)
 		_, err := encoder.Append(nil, &row, time.Time{})
 		Check(t, err)
 	}
-	changes := encoder.TakeChanges()
-	Equal(t, []string{`U+0000 was written as U+2400 (keep_nul keeps it): 4 in all, first at _id 0, field "a.1.b"`}, changes.Report())
+	replaced := encoder.TakeReplacements()
+	Equal(t, []string{`U+0000 was written as U+2400 (keep_nul keeps it): 4 in all, first at _id 0, field "a.1.b"`}, replaced.Report())
 }
 
 func TestMaskPaths(t *testing.T) {

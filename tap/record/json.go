@@ -54,22 +54,11 @@ func LegacyUUIDOrder(representation string) *[16]byte {
 
 var standardUUID = [16]byte{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
 
-// Change is a kind of value that JSON or its targets cannot take as it is.
-type Change uint8
-
-// The changes that are counted.
-const (
-	ReplacedNUL Change = iota
-	ReplacedUTF8
-	FarDate
-	changeKinds
-)
-
 // jsonWriter turns BSON into JSON in one walk over the bytes.
 type jsonWriter struct {
 	Values
-	changes [changeKinds]int
-	depth   int
+	replaced [replacementKinds]int
+	depth    int
 }
 
 // container writes the document or array at the start of data. This is the hot

@@ -128,7 +128,7 @@ func (w *jsonWriter) escape(dst, text []byte) []byte {
 		case shortEscapes[c] != 0:
 			dst = append(dst, '\\', shortEscapes[c])
 		case c == 0 && !w.KeepNUL && w.Mode < Canonical:
-			w.changes[ReplacedNUL]++
+			w.replaced[replacedNUL]++
 			dst = append(dst, "\u2400"...)
 		case c < ' ':
 			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
@@ -139,7 +139,7 @@ func (w *jsonWriter) escape(dst, text []byte) []byte {
 				// A lone surrogate keeps the byte, and cannot be real text.
 				dst = append(dst, '\\', 'u', 'd', 'c', hexDigits[c>>4], hexDigits[c&15])
 			} else {
-				w.changes[ReplacedUTF8]++
+				w.replaced[replacedUTF8]++
 				dst = append(dst, "\ufffd"...)
 			}
 		}

@@ -90,16 +90,8 @@ func (r *changeReader) read(ctx context.Context, progressed func()) error {
 		if err := r.take(documents, &split); err != nil {
 			return err
 		}
-		// The token after a batch shows how far the server has looked, matches or not.
-		mark, unmarked := ParseToken(string(text(raw.Field(opened.batches.PostBatchResumeToken(), "_data"))))
-		switch {
-		case split.pending() || !opened.more():
-		case unmarked == nil && mark.Opaque():
-			r.at = LogPosition{r.at.Time, mark.Token}
-		case unmarked == nil:
-			r.at = r.at.Advance(mark)
-		case idle:
-			r.at = r.at.Advance(Before(r.clock().Add(-unprovenLag)))
+		if !split.pending() && opened.more() {
+			r.takeMark(opened.batches.PostBatchResumeToken(), idle)
 		}
 		last := r.passedEnd(idle)
 		if last || r.slice == nil || r.heldBytes >= r.slice.cutter.sliceBytes*3/2 {
@@ -171,6 +163,19 @@ func (r *changeReader) take(documents []bson.Raw, split *fragments) error {
 		}
 	}
 	return nil
+}
+
+// takeMark moves on to the token after a batch, which shows how far the server
+// has looked, matches or not.
+func (r *changeReader) takeMark(token []byte, idle bool) {
+	switch mark, unmarked := ParseToken(string(text(raw.Field(token, "_data")))); {
+	case unmarked == nil && mark.Opaque():
+		r.at = LogPosition{r.at.Time, mark.Token}
+	case unmarked == nil:
+		r.at = r.at.Advance(mark)
+	case idle:
+		r.at = r.at.Advance(Before(r.clock().Add(-unprovenLag)))
+	}
 }
 
 // passedEnd never trusts silence alone where there is better proof: a mongos or

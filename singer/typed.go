@@ -1,0 +1,48 @@
+package singer
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+)
+
+var wordSeparators = strings.NewReplacer("-", "_", " ", "_")
+
+// SameWord reports whether typed is the word, whatever its case and separators.
+func SameWord(typed, word string) bool {
+	return strings.EqualFold(wordSeparators.Replace(strings.TrimSpace(typed)), word)
+}
+
+// ParseTime reads an ISO 8601 date, with or without a time and a zone. UTC is
+// the default. Forms such as 01/02/2024 are ambiguous, and refused.
+func ParseTime(text string) (time.Time, error) {
+	tidied := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	tidied = strings.TrimSuffix(strings.ReplaceAll(tidied, " ", ""), "UTC")
+	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			parsed, err := time.Parse("2006-1-2"+clock+zone, tidied)
+			if year := parsed.UTC().Year(); err == nil && year >= 1 && year <= 9999 && (clock != "" || zone == "") {
+				return parsed.UTC(), nil
+			}
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not a date like 2024-01-31 or 2024-01-31T12:00:00Z", text)
+}
+
+// Nearest returns the candidate that is the fewest edits from name.
+func Nearest(name string, candidates []string) string {
+	found, _ := nearest(name, candidates)
+	return found
+}
+
+func nearest(name string, candidates []string) (found string, distance int) {
+	name = strings.ToLower(name[:min(len(name), 200)])
+	for i, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); i == 0 || d < distance {
+			found, distance = candidate, d
+		}
+	}
+	return found, distance
+}

@@ -1,0 +1,71 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/record"
+)
+
+// startOf begins a sharded scan at the last _id, not after it, so that a twin of that _id shows.
+func (r Reader) startOf(ids raw.Range) raw.Range {
+	if r.client.Server.Sharded && !ids.After.IsZero() {
+		return raw.Range{From: ids.After, Through: ids.Through}
+	}
+	return ids
+}
+
+// twinFinder finds an _id that two shards hold, which is possible when the
+// shard key is another field. Sorted by _id, the two are neighbours.
+type twinFinder struct {
+	Reader
+	skip           raw.Key // was read before this cursor
+	previous, text []byte
+}
+
+func (t *twinFinder) check(ctx context.Context, documents []bson.Raw) ([]bson.Raw, error) {
+	if !t.client.Server.Sharded {
+		return documents, nil
+	}
+	kept := documents[:0]
+	for _, document := range documents {
+		id := raw.Field(document, "_id")
+		t.text = record.AppendIdentity(t.text[:0], id)
+		switch {
+		case slices.Equal(t.text, t.previous):
+			if err := t.confirmSingle(ctx, id); err != nil {
+				return nil, err
+			}
+		case t.skip.IsZero() || !slices.Equal(t.text, record.AppendIdentity(nil, t.skip.Value())):
+			kept = append(kept, document)
+		}
+		t.previous, t.text, t.skip = t.text, t.previous, raw.Key{}
+	}
+	return kept, nil
+}
+
+// confirmSingle looks at all shards at one instant, since a document that is
+// moving between two can be seen on both.
+func (r Reader) confirmSingle(ctx context.Context, id bson.RawValue) error {
+	find := func(level string) ([]bson.Raw, error) {
+		return r.client.collect(ctx, func() (*cursor, error) {
+			return r.client.openOnPrimary(ctx, r.collection.Database, bson.D{
+				{Key: "find", Value: r.collection.Name}, {Key: "filter", Value: bson.M{"_id": bson.M{"$eq": id}}},
+				idOnly, {Key: "readConcern", Value: bson.M{"level": level}},
+			})
+		})
+	}
+	found, err := find("snapshot")
+	if isRefusal(err) {
+		found, err = find("majority")
+	}
+	if len(found) > 1 {
+		return fmt.Errorf("%d shards hold a document with _id %s, and the target can keep only one; "+
+			"give each of them an _id of its own", len(found), record.Describe(id))
+	}
+	return err
+}
