@@ -175,6 +175,19 @@ func TestArrowAndParquetHoldTheRecords(t *testing.T) {
 	}
 }
 
+func TestAParquetFileHoldsALargeValueOnce(t *testing.T) {
+	p, large := setup(t, `{}`), strings.Repeat("a", 5<<20)
+	p.Insert("c", bson.M{"_id": 1, "text": large})
+	p.toFiles(`{"format": "parquet", "compression": "gzip"}`, 100)
+	out, err := p.extract()
+	Check(t, err)
+	rows, _ := readColumnar(t, out)
+	Equal(t, true, rows[0].(Object)["document"].(Object)["text"] == large)
+	file, err := os.Stat(strings.TrimPrefix(out.Of("BATCH")[0].Manifest[0], "file://"))
+	Check(t, err)
+	Equal(t, true, file.Size() < 1<<20)
+}
+
 func TestArrowColumnsAreThoseOfThePythonTap(t *testing.T) {
 	p := setup(t, `{}`)
 	p.Insert("c", `{"text": "a", "int": 1, "long": {"$numberLong": "5"}, "double": 1.0, "flag": true, "at": {"$date": "2024-01-02T03:04:05Z"},

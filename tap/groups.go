@@ -80,9 +80,7 @@ func isAhead(position source.LogPosition, now source.Moment) bool {
 }
 
 func (r *run) newGroup(collection source.Collection, only string) *group {
-	g := &group{run: r, watch: r.settings.watch(collection, only), byCollection: map[string][]*feed{}}
-	g.watch.LookAhead = g.lookAhead
-	return g
+	return &group{run: r, watch: r.settings.watch(collection, only), byCollection: map[string][]*feed{}}
 }
 
 // watch describes the change stream for a collection's database or, with only, for the collection.

@@ -158,6 +158,7 @@ func (g *group) scanSlice(ctx context.Context) {
 // until a snapshot is due. An expired bookmark is dealt with alone.
 func (g *group) catchUp(ctx context.Context, until bson.Timestamp) error {
 	for len(g.feeds) > 0 {
+		g.watch.LookAhead = g.newLookAhead().fill
 		err := g.run.client.Changes(ctx, &g.watch, g.earliest(), until, func(changes source.Changes) error {
 			return g.apply(ctx, changes, until.IsZero())
 		})

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -12,18 +13,20 @@ import (
 const (
 	maxLookupIDs   = 2000
 	maxLookupBytes = 2 << 20
+	// assumedBytes is the size of a document until some have been looked up.
+	assumedBytes = 32 << 10
 )
 
 // lookUp returns the present documents of as many of the first ids as fill about budget bytes.
 func (f *feed) lookUp(ctx context.Context, reader source.Reader, ids []bson.RawValue, budget int) (found []bson.Raw, size int, err error) {
-	count := min(len(ids), maxLookupIDs, 1+budget/int(1+f.lookupBytes.Load()))
+	count := min(len(ids), maxLookupIDs, 1+budget/int(cmp.Or(f.lookupBytes.Load(), assumedBytes)))
 	if found, err = reader.Lookup(ctx, ids[:count]); err != nil {
 		return nil, 0, err
 	}
 	for _, document := range found {
 		size += len(document)
 	}
-	f.lookupBytes.Store(int64(size / len(found)))
+	f.lookupBytes.Store(int64(1 + size/len(found)))
 	return found, size, nil
 }
 
@@ -32,26 +35,47 @@ func (f *feed) lookUp(ctx context.Context, reader source.Reader, ids []bson.RawV
 //
 // A later slice may so get an older document than an earlier one got. The event
 // that made the newer one then comes later still, and sets the row right.
-func (g *group) lookAhead(ctx context.Context, events []source.Event) {
+type lookAhead map[string]aheadOf // by collection
+
+// aheadOf is a feed, and where it stood when the change stream was opened.
+type aheadOf struct {
+	*feed
+	from source.LogPosition
+}
+
+func (g *group) newLookAhead() lookAhead {
+	l := lookAhead{}
+	for _, f := range g.feeds {
+		if len(g.byCollection[f.collection.Name]) == 1 { // an event has room for one feed's document
+			l[f.collection.Name] = aheadOf{f, f.bookmark.logPosition()}
+		}
+	}
+	return l
+}
+
+func (l lookAhead) fill(ctx context.Context, events []source.Event) {
 	waiting := map[*feed][]*source.Event{}
 	for i := range events {
 		event := &events[i]
-		if feeds := g.byCollection[event.Collection]; len(feeds) == 1 && feeds[0].needsLookup(event) && feeds[0].settings.takes(event.Operation) {
-			waiting[feeds[0]] = append(waiting[feeds[0]], event)
+		if f, ok := l[event.Collection]; ok && f.needsLookup(event) && f.settings.takes(event.Operation) && !f.from.Covers(event.Position) {
+			waiting[f.feed] = append(waiting[f.feed], event)
 		}
 	}
 	budget := maxLookupBytes
 	for f, events := range waiting {
-		ids := make([]bson.RawValue, len(events))
+		reader, ids := f.readerByName(events[len(events)-1].Position.Time), make([]bson.RawValue, len(events))
 		for i, event := range events {
 			ids[i] = event.ID
 		}
-		found, size, _ := f.lookUp(ctx, f.readerByName(events[len(events)-1].Position.Time), ids, budget)
-		for i := range found {
-			events[i].Present = &found[i]
-		}
-		if budget -= size; budget <= 0 {
-			return
+		for len(ids) > 0 {
+			found, size, err := f.lookUp(ctx, reader, ids, budget)
+			for i := range found {
+				events[i].Present = &found[i]
+			}
+			if budget -= size; err != nil || budget < maxLookupBytes/8 {
+				return
+			}
+			ids, events = ids[len(found):], events[len(found):]
 		}
 	}
 }

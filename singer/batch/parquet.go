@@ -6,48 +6,68 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/gzip"
 	"github.com/tidwall/gjson"
 )
 
-var fastGzip = &gzip.Codec{Level: gzip.BestSpeed}
+// maxBoundBytes is the longest value that may stand in a column's statistics.
+// The library copies it whole, and readers refuse metadata of some megabytes.
+const maxBoundBytes = 4096
 
 // writeParquet does not use Arrow's own Parquet writer, which would add half to
 // the size of the program, and so to the memory of every run.
 func writeParquet(out io.Writer, columns []*column, rows int, compressed bool) error {
 	options := []parquet.WriterOption{
-		parquet.NewSchema("schema", parquetGroup(columns)), parquet.PageBufferSize(16 << 10),
+		parquet.NewSchema("schema", parquetGroup(columns)), parquet.PageBufferSize(16 << 10), parquet.DataPageStatistics(false),
 		// Not every warehouse reads the library's newer defaults.
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain),
 	}
 	if compressed {
-		options = append(options, parquet.Compression(fastGzip))
+		options = append(options, parquet.Compression(&parquet.Gzip))
 	}
-	writer := parquet.NewGenericWriter[any](out, options...)
-	leaves, values := writer.ColumnWriters(), make([]parquet.Value, rows)
-	for _, c := range columns {
-		// A definition level counts how many of a value and its struct are not null.
-		fields, level, inStruct := []*column{c}, 1, []int32(nil)
-		if c.stored == typeStruct {
-			fields, level, inStruct = c.fields, 2, c.rows
+	leaves := leavesOf(columns)
+	for _, leaf := range leaves {
+		if slices.ContainsFunc(leaf.values, func(value string) bool { return len(value) > maxBoundBytes }) {
+			options = append(options, parquet.SkipPageBounds(leaf.path...))
 		}
-		for _, field := range fields {
-			clear(values)
-			for _, row := range inStruct {
-				values[row] = parquet.NullValue().Level(0, 1, 0)
+	}
+
+	writer, values := parquet.NewGenericWriter[any](out, options...), make([]parquet.Value, rows)
+	for i, leaf := range leaves {
+		// A definition level counts how many of a value and its struct are not null.
+		clear(values)
+		for _, row := range leaf.structRows {
+			values[row] = parquet.NullValue().Level(0, 1, 0)
+		}
+		for at, row := range leaf.rows {
+			values[row] = parquetValue(leaf.column, leaf.values[at]).Level(0, len(leaf.path), 0)
+		}
+		for some := range slices.Chunk(values, 256) { // a page ends only between writes
+			if _, err := writer.ColumnWriters()[i].WriteRowValues(some); err != nil {
+				return err
 			}
-			for i, row := range field.rows {
-				values[row] = parquetValue(field, field.values[i]).Level(0, level, 0)
-			}
-			for some := range slices.Chunk(values, 256) { // a page ends only between writes
-				if _, err := leaves[0].WriteRowValues(some); err != nil {
-					return err
-				}
-			}
-			leaves = leaves[1:]
 		}
 	}
 	return writer.Close()
+}
+
+// leaf is a column that is no struct, or a field of one that is.
+type leaf struct {
+	*column
+	path       []string
+	structRows []int32 // in which its struct is not null
+}
+
+func leavesOf(columns []*column) (leaves []leaf) {
+	for _, c := range columns {
+		if c.stored != typeStruct {
+			leaves = append(leaves, leaf{c, []string{c.name}, nil})
+			continue
+		}
+		for _, field := range c.fields {
+			leaves = append(leaves, leaf{field, []string{c.name, field.name}, c.rows})
+		}
+	}
+	return leaves
 }
 
 func parquetValue(c *column, value string) parquet.Value {
@@ -73,11 +93,21 @@ func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 func parquetGroup(columns []*column) parquet.Node {
 	group, place := parquet.Group{}, map[string]int{}
 	for i, c := range columns {
-		group[c.name], place[c.name] = parquet.Optional(parquetNode(c)), i
+		node := parquetNode(c)
+		if c.stored != typeStruct && c.stored != typeBoolean && repeats(c.values) {
+			node = parquet.Encoded(node, &parquet.RLEDictionary)
+		}
+		group[c.name], place[c.name] = parquet.Optional(node), i
 	}
 	fields := group.Fields()
 	slices.SortFunc(fields, func(a, b parquet.Field) int { return cmp.Compare(place[a.Name()], place[b.Name()]) })
 	return orderedGroup{group, fields}
+}
+
+// repeats reports whether the first values recur enough for a dictionary to pay.
+func repeats(values []string) bool {
+	sample := slices.Sorted(slices.Values(values[:min(len(values), 500)]))
+	return len(slices.Compact(sample)) < len(sample)*3/4
 }
 
 func parquetNode(c *column) parquet.Node {

@@ -15,7 +15,8 @@ import (
 const (
 	// longBacklog is how many bytes of events are read before the rest is cut.
 	longBacklog = 2 << 20
-	// backlogBytes are shared among the slices ahead. They keep a run in 64 MB.
+	// backlogBytes are shared among the slices ahead. With ordinary documents,
+	// that keeps a run in 64 MB.
 	backlogBytes = 8 << 20
 )
 

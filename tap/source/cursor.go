@@ -16,7 +16,7 @@ const (
 	// batchBytes is as fast as the server's 16 MB, in a fraction of the memory.
 	batchBytes = 1 << 20
 	// distantBytes are shared among the cursors to a distant server, where each
-	// batch costs a round trip. They keep a run in 64 MB.
+	// batch costs a round trip. With ordinary documents, that keeps a run in 64 MB.
 	distantBytes = 10 << 20
 	// firstBatchSize is asked for before the size of the documents is known.
 	firstBatchSize = 200

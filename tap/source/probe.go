@@ -15,6 +15,11 @@ func (c *Client) Probe(ctx context.Context, w Watch, from LogPosition) error {
 
 // SeemsLost is a Probe that costs the server less, and may miss a loss if it is very busy.
 func (c *Client) SeemsLost(ctx context.Context, w Watch, from LogPosition) bool {
+	release, err := c.acquire(ctx)
+	if err != nil {
+		return false
+	}
+	defer release()
 	return errors.Is(c.probe(ctx, w, from, 100*time.Millisecond), ErrHistoryLost)
 }
 
