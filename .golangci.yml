@@ -3,12 +3,12 @@ linters:
   enable: [errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     staticcheck:
-      dot-import-whitelist: [tap-mongodb/tap/taptest]
+      dot-import-whitelist: [tap-mongodb/singer/singertest, tap-mongodb/tap/taptest]
     revive:
       enable-default-rules: true
       rules:
       - name: dot-imports
-        arguments: [{allowed-packages: [tap-mongodb/tap/taptest]}]
+        arguments: [{allowed-packages: [tap-mongodb/singer/singertest, tap-mongodb/tap/taptest]}]
   exclusions:
     presets: [std-error-handling]
 issues:

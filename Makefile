@@ -1,4 +1,4 @@
-# Each target installs what it needs under .tools, unless it is on PATH.
+# Each target installs what it needs under .tools; see scripts/provide.
 TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap pyarrow
 GO_TEST := go test -count=1 -parallel 4
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
@@ -26,7 +26,7 @@ test-versions: tools
 	  scripts/provide mongodb=$$version; \
 	  echo "MongoDB $$version"; \
 	  export MONGODB_BIN=$(CURDIR)/.tools/mongodb-$$version/bin; \
-	  $(GO_TEST) ./tap; \
+	  $(GO_TEST) ./tap ./tap/raw; \
 	  $(GO_TEST) ./cmd/tap-mongodb -run TestSoak; \
 	done
 

@@ -10,7 +10,7 @@ pip_url: $TAP_MONGODB_SOURCE
 # begin generated
 capabilities: [catalog, state, discover, about, activate-version, stream-maps, schema-flattening, batch, structured-logging]
 settings:
-- {name: mongodb_connection_string, kind: string, sensitive: true, description: "A `mongodb://` or `mongodb+srv://` connection string. Its options reach the driver."}
+- {name: mongodb_connection_string, kind: string, sensitive: true, description: "A `mongodb://` or `mongodb+srv://` connection string. Its options reach the driver. With `+srv`, `compressors` defaults to `snappy`; `none` turns it off."}
 - {name: database, kind: string, description: "The database to read. Defaults to the one in the connection string."}
 - {name: databases, kind: array, description: "Several databases, as names or globs, in place of `database`. An empty list means all but admin, config and local."}
 - {name: documentdb_credential_json_string, kind: string, sensitive: true, description: "An AWS Secrets Manager secret, as JSON with `host`, `port`, `username`, `password` and `ssl`. It wins over the connection string."}

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"tap-mongodb/singer"
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
-	. "tap-mongodb/tap/taptest"
 )
 
 // meltanoDefinition gives no setting a value: the tap applies its own defaults,

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"tap-mongodb/singer"
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 const handWritten = `{"streams": [{"stream": "c", "key_properties": "id", "schema": {"properties": {"a": {"properties": {"b": {}, "c": {}}}}}, "metadata": [

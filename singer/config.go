@@ -2,15 +2,8 @@ package singer
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
 	"slices"
-	"strings"
-
-	"github.com/joho/godotenv"
 )
 
 // envSource is the --config value that stands for environment variables.
@@ -70,42 +63,6 @@ func readConfig(path string) (Object, error) {
 		return nil, err
 	}
 	return settings, checkRepeats("", settings)
-}
-
-// readEnvironment takes each setting from its variable, in the process or else
-// in ./.env. Every value is text here; tidy gives it its type.
-func readEnvironment(prefix string, schema Schema) (Object, error) {
-	text, err := readText(".env")
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf(".env: %w", err)
-	}
-	variables, err := godotenv.UnmarshalBytes(text)
-	if err != nil {
-		// The library's message quotes the file.
-		return nil, errors.New(".env is not a list of NAME=value lines; check its quotes")
-	}
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		variables[name] = value
-	}
-
-	known := schema.Properties().Names()
-	var settings Object
-	for _, variable := range slices.Sorted(maps.Keys(variables)) {
-		suffix, ours := strings.CutPrefix(variable, prefix)
-		if !ours || variables[variable] == "" {
-			continue
-		}
-		// Meltano and Kubernetes set variables of their own under this prefix,
-		// so only a near miss is taken for a mistake.
-		switch name, distance := nearest(strings.ToLower(suffix), known); {
-		case distance == 0:
-			settings.Set(name, Quote(variables[variable]))
-		case distance <= 2 && !strings.HasPrefix(suffix, "_"):
-			return nil, fmt.Errorf("unknown variable %s; did you mean %s?", variable, prefix+strings.ToUpper(name))
-		}
-	}
-	return settings, nil
 }
 
 func withDefaults(settings Object, schema Schema) Object {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"tap-mongodb/singer"
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 var schema = singer.Schema(`{"type": "object", "additionalProperties": false, "properties": {

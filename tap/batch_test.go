@@ -17,7 +17,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/tap"
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )
@@ -74,7 +74,7 @@ func TestBatchesAreSweptOnlyIfAsked(t *testing.T) {
 func TestADocumentDeletedWhileItsRowWaitsEndsDeleted(t *testing.T) {
 	p := setup(t, logBased)
 	p.toFiles(jsonl, 700)
-	p.pace = tap.Pace{ChunkBytes: 1}
+	p.pace = everyStep
 	p.Fill("c", 0, 3000, 0)
 	// The rows from 700 on are fetched when the first file is announced.
 	p.onWrite = func(lines []byte) {
@@ -83,7 +83,7 @@ func TestADocumentDeletedWhileItsRowWaitsEndsDeleted(t *testing.T) {
 			p.Update("c", `{"_id": {"$in": [6, 702, 2900]}}`, `{"$inc": {"edits": 1}}`)
 		}
 	}
-	p.mirrors("c")
+	Equal(t, true, len(p.mirrors("c").Of("BATCH")) > 1)
 
 	// A later snapshot must not overtake records that the target still holds.
 	p.Fill("new", 0, 2, 0)

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"tap-mongodb/singer"
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 // The file holds a bookmark of each kind that format 1 has. It never changes:

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"tap-mongodb/singer"
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 )
 
@@ -120,18 +121,4 @@ func TestAStreamWithABookmarkIsNotRenamedUnasked(t *testing.T) {
 
 	p.set(`{"collections": {"*": {"stream_name": "same"}}}`)
 	p.fails("would both load the table")
-}
-
-func TestCheckReportsOnEachStream(t *testing.T) {
-	p := setup(t, `{"collections": {"broken": {"filter": {"a": {"$nonsense": 1}}}}}`)
-	p.Fill("fine", 0, 1200, 10)
-	p.Fill("broken", 0, 1, 0)
-	report, err := p.check()
-	Contains(t, fmt.Sprint(report, err), "ok    connection", "replica set rs", "no state was given", "meltano state get",
-		"readable by INCREMENTAL; 1,200 documents, ", "FAIL  broken", "$nonsense", "LOG_BASED is possible", "found 1 to mend")
-
-	standalone := newPipeline(t, Standalone(t), logBased)
-	standalone.Fill("c", 0, 1, 0)
-	report, err = standalone.check()
-	Contains(t, fmt.Sprint(report, err), "standalone server", "FAIL  c", "--replSet", "to mend")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"maps"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
 	"tap-mongodb/tap/progress"
 	. "tap-mongodb/tap/taptest"
@@ -215,4 +217,26 @@ func streamIDs(catalog *singer.Catalog) (ids []string) {
 		ids = append(ids, entry.ID)
 	}
 	return ids
+}
+
+func (p *pipeline) behindDocumentDB(version string, elastic bool) {
+	proxy, err := testserver.NewDocumentDB(p.Cluster.Nodes[0].Address, version, elastic)
+	Check(p.t, err)
+	p.t.Cleanup(proxy.Close)
+	p.config["mongodb_connection_string"] = proxy.URI
+}
+
+func eachMethod(t *testing.T, test func(t *testing.T, p *pipeline)) {
+	t.Parallel()
+	for _, method := range methods {
+		t.Run(method, func(t *testing.T) { test(t, setup(t, fmt.Sprintf(`{"replication_method": %q}`, method))) })
+	}
+}
+
+func (p *pipeline) behindProxy(link testserver.Link) *testserver.Proxy {
+	proxy, err := testserver.NewProxy(p.Cluster.Nodes[0].Address, link)
+	Check(p.t, err)
+	p.t.Cleanup(proxy.Close)
+	p.config["mongodb_connection_string"] = proxy.URI
+	return proxy
 }

@@ -9,10 +9,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"tap-mongodb/singer"
-	"tap-mongodb/tap"
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
-	"tap-mongodb/tap/testserver"
 )
 
 // These tests roll the oplog of one server, and so take turns.
@@ -34,12 +32,6 @@ func (p *pipeline) churn(collection string) {
 	p.Replace(collection, `{}`, bson.M{"pad": strings.Repeat("x", 50_000), "at": time.Now()})
 }
 
-func (p *pipeline) oplogStart() uint32 {
-	var first struct{ TS bson.Timestamp }
-	_ = p.Client().Database("local").Collection("oplog.rs").FindOne(p.t.Context(), bson.M{}).Decode(&first)
-	return first.TS.T
-}
-
 func idleBookmarkNeverExpires(t *testing.T, p *pipeline) {
 	p.Fill("a", 0, 1, 0)
 	p.Fill("b", 0, 1, 0)
@@ -54,7 +46,7 @@ func idleBookmarkNeverExpires(t *testing.T, p *pipeline) {
 		if p.bookmark("a", "replication_key_value").Str <= before {
 			t.Fatal("the bookmark did not move")
 		}
-		return p.oplogStart() > start
+		return p.OplogEnd(1).T > start
 	})
 	p.emits()
 }
@@ -62,11 +54,11 @@ func idleBookmarkNeverExpires(t *testing.T, p *pipeline) {
 func slowSnapshotOutlastsTheOplog(t *testing.T, p *pipeline) {
 	p.Fill("c", 0, 900, 0)
 	p.Fill("busy", 0, 1, 0)
-	p.pace = tap.Pace{ChunkBytes: 1}
+	p.pace = everyStep
 	p.set(`{"max_parallelism": 1}`)
 	start, rolled, rows := uint32(time.Now().Unix()), false, 0
 	p.onWrite = func(lines []byte) {
-		if rolled = rolled || p.oplogStart() > start+1; rolled || !bytes.Contains(lines, []byte(`"operation_type":null`)) {
+		if rolled = rolled || p.OplogEnd(1).T > start+1; rolled || !bytes.Contains(lines, []byte(`"operation_type":null`)) {
 			return
 		}
 		if rows++; rows%4 == 0 {
@@ -112,9 +104,9 @@ func closeCallIsWarnedOf(t *testing.T, p *pipeline) {
 	// The cut that is due must be over before the oplog's start is relied on.
 	var start uint32
 	Eventually(t, "the oplog's start is steady", func() bool {
-		start = p.oplogStart()
+		start = p.OplogEnd(1).T
 		time.Sleep(2500 * time.Millisecond)
-		return start == p.oplogStart() && time.Now().Unix() > int64(start)+6
+		return start == p.OplogEnd(1).T && time.Now().Unix() > int64(start)+6
 	})
 	p.Insert("c", `{"_id": 1}`)
 	p.config["start_at"] = time.Unix(int64(start+1), 0).UTC().Format(time.RFC3339)
@@ -138,25 +130,4 @@ func documentDBTokenExpires(_ *testing.T, p *pipeline) {
 	p.fails("expired")
 	p.set(`{"on_history_lost": "resnapshot"}`)
 	p.mirrors("c")
-}
-
-func (p *pipeline) behindDocumentDB(version string, elastic bool) {
-	proxy, err := testserver.NewDocumentDB(p.Cluster.Nodes[0].Address, version, elastic)
-	Check(p.t, err)
-	p.t.Cleanup(proxy.Close)
-	p.config["mongodb_connection_string"] = proxy.URI
-}
-
-func (p *pipeline) check() (string, error) {
-	settings, err := tap.LoadSettings([]string{TempFile(p.t, "config.json", p.config)})
-	Check(p.t, err)
-	var state *singer.State
-	if p.state != nil {
-		state, err = singer.ParseState(p.state)
-		Check(p.t, err)
-	}
-	var report bytes.Buffer
-	log := singer.NewLog(&report, tap.Name, tap.EnvPrefix)
-	err = tap.Diagnose(p.t.Context(), settings, p.catalog, state, &report, log)
-	return report.String(), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
 	. "tap-mongodb/tap/taptest"
 )
@@ -113,62 +114,6 @@ func TestARunResumesInsideATransaction(t *testing.T) {
 	Equal(t, 400, len(p.mirrors("c").Records()))
 }
 
-func TestALongBacklogIsReadInSlicesAndArrivesInOrder(t *testing.T) {
-	p := setup(t, audit)
-	p.Fill("c", -1, 1, 0)
-	p.entry("c")
-	p.run()
-	oneCursor := p.fork(`{"max_parallelism": 1}`)
-	oneCursor.state = p.state
-	random, next := NewRandom(1), 0
-	for burst := range 40 {
-		count := Pick(random, 1, 30, 1500)
-		p.Fill("c", next, count, Pick(random, 10, 500, 3000))
-		p.Update("c", bson.M{"_id": bson.M{"$gte": next + count - 20}}, `{"$inc": {"edits": 1}}`)
-		next += count
-		if burst%13 == 12 {
-			p.Command(`{"dropDatabase": 1}`)
-			time.Sleep(time.Second)
-		}
-	}
-	p.set(`{"max_parallelism": 4}`)
-	p.afterRecords(next/2, func() { p.KillCursors() })
-	Equal(t, oneCursor.run().Column("replication_key"), p.run().Column("replication_key"))
-	p.emits()
-}
-
-func TestALongBacklogOfUpdatesLeavesTheTargetEqual(t *testing.T) {
-	t.Parallel()
-	for name, filter := range map[string]string{"whole": `{}`, "filtered": `{"edits": {"$ne": 2}}`} {
-		t.Run(name, func(t *testing.T) {
-			p, random := newPipeline(t, OneNode(t), logBased), NewRandom(2)
-			p.set(`{"collections": {"a": {"filter": ` + filter + `}}}`)
-			// The documents of b are too large for a slice to look them all up ahead.
-			p.Fill("a", 0, 3000, 10)
-			p.Fill("b", 0, 300, 20_000)
-			p.run()
-			edit := func(rounds int) {
-				for range rounds {
-					name, count := Pick(random, "a", "a", "b"), 3000
-					if name == "b" {
-						count = 300
-					}
-					from := random.IntN(count)
-					p.Update(name, bson.M{"_id": bson.M{"$gte": from, "$lt": from + count/10}},
-						bson.M{"$inc": bson.M{"edits": 1}, "$set": bson.M{"note": strings.Repeat(fmt.Sprint(from), 300)}})
-					p.Delete(name, bson.M{"_id": from})
-				}
-			}
-			edit(80)
-			p.afterRecords(4000, func() { edit(5) })
-			p.run()
-			p.run()
-			Equal(t, p.Documents("a", filter), p.target.Live("a"))
-			p.target.Mirrors(t, p.Database, "b")
-		})
-	}
-}
-
 func TestLargeEventsArrive(t *testing.T) {
 	t.Parallel()
 	big := func(letter string) bson.M { return bson.M{"$set": bson.M{"big": strings.Repeat(letter, 9<<20)}} }
@@ -187,47 +132,6 @@ func TestLargeEventsArrive(t *testing.T) {
 			Equal(t, []string{"1", "2", "3", "4"}, p.mirrors("c").Column("object_id"))
 			p.emits()
 		})
-	}
-}
-
-func TestDocumentsThatVanishWithoutDeletesAreSwept(t *testing.T) {
-	t.Parallel()
-	for name, change := range map[string]func(*pipeline){
-		"drop":        func(p *pipeline) { p.Command(`{"drop": "c"}`) },
-		"rename away": func(p *pipeline) { p.Rename("c", "elsewhere") },
-		"rename over": func(p *pipeline) { p.Rename("other", "c") },
-		"$out":        func(p *pipeline) { p.Command(`{"aggregate": "other", "pipeline": [{"$out": "c"}], "cursor": {}}`) },
-		"drop and recreate": func(p *pipeline) {
-			p.Insert("c", `{"_id": 50}`)
-			p.Command(`{"drop": "c"}`)
-			p.Fill("c", 2, 3, 1)
-		},
-		"drop the database":              func(p *pipeline) { p.Command(`{"dropDatabase": 1}`) },
-		"drop the database and recreate": func(p *pipeline) { p.Command(`{"dropDatabase": 1}`); p.Fill("c", 2, 3, 1) },
-	} {
-		for _, way := range []string{"catalog", "no catalog", "hiding pipeline", "follow"} {
-			t.Run(name+"/"+way, func(t *testing.T) {
-				p := setup(t, `{"replication_method": "LOG_BASED", "filter_collections": ["c"]}`)
-				p.Fill("c", 0, 4, 0)
-				p.Fill("other", 3, 4, 2)
-				if way == "hiding pipeline" {
-					p.set(`{"change_stream_pipeline": [{"$match": {"fullDocument.pad": {"$exists": true}}}, {"$project": {"fullDocument": 1}}]}`)
-				}
-				if way != "no catalog" {
-					p.entry("c")
-				}
-				p.run()
-				if way == "follow" {
-					p.follow(func() { change(p) }, "c")
-				} else {
-					change(p)
-					p.mirrors("c")
-				}
-				p.Insert("c", `{"_id": 99, "pad": ""}`)
-				p.mirrors("c")
-				p.emits()
-			})
-		}
 	}
 }
 
@@ -285,56 +189,6 @@ func TestFollowStreamsUntilStopped(t *testing.T) {
 		p.Insert("busy", `{"_id": 5}`)
 	}, "busy", "idle")
 	p.emits()
-}
-
-func TestAFullRefreshSweepsAndSurvivesAFailure(t *testing.T) {
-	p := setup(t, `{"replication_method": "LOG_BASED", "max_parallelism": 1}`)
-	for _, name := range []string{"a", "b", "c"} {
-		p.Fill(name, 0, 4, 0)
-	}
-	p.run()
-	stored := JSON(string(p.state)).(Object)
-	for _, name := range []string{"a", "b", "c"} {
-		p.Delete(name, `{"_id": 1}`)
-	}
-	p.run()
-
-	p.state = nil
-	p.afterRecords(2, func() { p.stop() })
-	p.fails("interrupted")
-	// Meltano merges a full refresh's state over the old one.
-	merge(stored, JSON(string(p.state)).(Object))
-	Equal(t, JSON(string(p.state)), any(stored))
-	out := p.mirrors("a", "b", "c")
-	Equal(t, 3, len(out.Of("ACTIVATE_VERSION")))
-}
-
-func merge(into, from Object) {
-	for key, value := range from {
-		if inner, ok := value.(Object); ok && into[key] != nil {
-			merge(into[key].(Object), inner)
-		} else {
-			into[key] = value
-		}
-	}
-}
-
-func TestADropIsSweptWhateverElseCallsForASnapshot(t *testing.T) {
-	t.Parallel()
-	for name, also := range map[string]func(*pipeline){
-		"an id clash":       func(p *pipeline) { p.Insert("c", `{"_id": 2}`) },
-		"a change of shape": func(p *pipeline) { p.set(`{"json_mode": "relaxed"}`) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := setup(t, logBased)
-			p.Insert("c", `{"_id": "1"}`)
-			p.entry("c")
-			p.run()
-			also(p)
-			p.Command(`{"drop": "c"}`)
-			p.mirrors("c")
-		})
-	}
 }
 
 func TestAChangedMethodStartsAfresh(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 )
 

@@ -1,9 +1,10 @@
 package tap_test
 
 import (
+	"strings"
 	"testing"
 
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 func (p *pipeline) createViews() {
@@ -25,7 +26,8 @@ var views = []string{"plain", "repeats", "lacks", "series"}
 func TestNoRowOfAViewOrTimeSeriesIsLostToTheKey(t *testing.T) {
 	eachMethod(t, func(t *testing.T, p *pipeline) {
 		p.createViews()
-		Contains(t, p.mirrors(views...).Log, map[bool]string{true: "wrote", false: "reading it whole"}[p.bookmark("orders", "method").Str == "FULL_TABLE"])
+		explained := strings.Contains(p.mirrors(views...).Log, "reading it whole")
+		Equal(t, p.bookmark("orders", "method").Str != "FULL_TABLE", explained)
 		if p.target.Tables["plain"]["1"] == nil {
 			t.Fatal("a unique _id is not its row's object_id")
 		}
@@ -41,6 +43,7 @@ func TestAViewIsSweptUnlessItsMethodIsIncremental(t *testing.T) {
 	p.run()
 	p.Update("orders", `{}`, `{"$pop": {"items": -1}}`)
 	p.mirrors(views...)
+	Equal(t, 0, len(p.fork(`{"replication_method": "INCREMENTAL"}`).run().Of("ACTIVATE_VERSION")))
 }
 
 func TestAReplicationKeyMakesViewsIncremental(t *testing.T) {

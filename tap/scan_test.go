@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
@@ -21,13 +22,6 @@ import (
 const someID = "691e3efe0c5d2a7b4f1a9c33"
 
 var methods = []string{"INCREMENTAL", "FULL_TABLE", "LOG_BASED"}
-
-func eachMethod(t *testing.T, test func(t *testing.T, p *pipeline)) {
-	t.Parallel()
-	for _, method := range methods {
-		t.Run(method, func(t *testing.T) { test(t, setup(t, fmt.Sprintf(`{"replication_method": %q}`, method))) })
-	}
-}
 
 func TestIDsOfMixedTypesAllArrive(t *testing.T) {
 	eachMethod(t, func(_ *testing.T, p *pipeline) {
@@ -126,8 +120,8 @@ func TestAScanGoesOnAfterItsCursorIsLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := setup(t, `{"max_parallelism": 1}`)
 			proxy := p.behindProxy(testserver.Link{})
-			p.Fill("c", 0, 6000, 1000)
-			p.afterRecords(1500, func() { lose(p, proxy) })
+			p.Fill("c", 0, 6000, 3000)
+			p.afterRecords(3000, func() { lose(p, proxy) })
 			Equal(t, 6000, len(p.mirrors("c").Records()))
 		})
 	}
@@ -141,18 +135,15 @@ func TestADistantServerIsMirroredWithAndWithoutCompression(t *testing.T) {
 			p.config["mongodb_connection_string"] = p.behindProxy(testserver.Link{RoundTrip: 10 * time.Millisecond}).URI + "&compressors=" + compressor
 			p.Fill("c", 0, 6000, 2000)
 			p.mirrors("c")
+			if compressor == "snappy" { // no other test uses it
+				status, err := p.RunCommand(t.Context(), bson.M{"serverStatus": 1}).Raw()
+				Check(t, err)
+				Equal(t, true, status.Lookup("network", "compression", "snappy", "compressor", "bytesIn").AsInt64() > 6000*2000)
+			}
 			p.Update("c", `{}`, bson.M{"$set": bson.M{"more": strings.Repeat("y", 2000)}})
 			Equal(t, 6000, len(p.mirrors("c").Records()))
 		})
 	}
-}
-
-func (p *pipeline) behindProxy(link testserver.Link) *testserver.Proxy {
-	proxy, err := testserver.NewProxy(p.Cluster.Nodes[0].Address, link)
-	Check(p.t, err)
-	p.t.Cleanup(proxy.Close)
-	p.config["mongodb_connection_string"] = proxy.URI
-	return proxy
 }
 
 func TestAScanGoesOnAfterTheTargetStallsPastTheCursorTimeout(t *testing.T) {
@@ -162,8 +153,8 @@ func TestAScanGoesOnAfterTheTargetStallsPastTheCursorTimeout(t *testing.T) {
 	Check(t, err)
 	t.Cleanup(cluster.Close)
 	p := newPipeline(t, cluster, `{"max_parallelism": 1}`)
-	p.Fill("c", 0, 6000, 1000)
-	p.afterRecords(1500, func() {
+	p.Fill("c", 0, 6000, 3000)
+	p.afterRecords(3000, func() {
 		Eventually(t, "the cursor times out", func() bool {
 			status, _ := p.RunCommand(t.Context(), bson.M{"serverStatus": 1}).Raw()
 			return status.Lookup("metrics", "cursor", "timedOut").AsInt64() > 0

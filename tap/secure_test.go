@@ -16,6 +16,7 @@ import (
 	sshserver "github.com/gliderlabs/ssh"
 	"golang.org/x/crypto/ssh"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )

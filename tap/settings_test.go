@@ -3,8 +3,8 @@ package tap_test
 import (
 	"testing"
 
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
-	. "tap-mongodb/tap/taptest"
 )
 
 func TestSettingsThatCannotWorkAreRefused(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 // scanAndEvent returns the record of a document as a scan gives it, having

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"

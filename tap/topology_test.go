@@ -10,6 +10,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"

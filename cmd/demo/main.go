@@ -33,7 +33,11 @@ func demo(ctx context.Context, tap string) error {
 		return err
 	}
 	defer cluster.Close()
-	statePath := filepath.Join(cluster.Nodes[0].Folder, "state.json")
+	statePath, configPath := filepath.Join(cluster.Nodes[0].Folder, "state.json"), filepath.Join(cluster.Nodes[0].Folder, "config.json")
+	config := fmt.Appendf(nil, `{"mongodb_connection_string": %q, "database": "shop", "replication_method": "LOG_BASED"}`, cluster.URI)
+	if err := os.WriteFile(configPath, config, 0o600); err != nil {
+		return err
+	}
 	var state []byte
 
 	insert := func(document bson.M) mongo.WriteModel { return mongo.NewInsertOneModel().SetDocument(document) }
@@ -59,12 +63,8 @@ func demo(ctx context.Context, tap string) error {
 		if err := os.WriteFile(statePath, state, 0o600); err != nil {
 			return err
 		}
-		cmd := exec.Command(tap, "--config", "ENV", "--state", statePath)
-		cmd.Env = []string{
-			"TAP_MONGODB_MONGODB_CONNECTION_STRING=" + cluster.URI, "TAP_MONGODB_DATABASE=shop",
-			"TAP_MONGODB_REPLICATION_METHOD=LOG_BASED", "TAP_MONGODB_LOGLEVEL=warning",
-		}
-		cmd.Stderr = os.Stderr
+		cmd := exec.Command(tap, "--config", configPath, "--state", statePath)
+		cmd.Env, cmd.Stderr = []string{"LOGLEVEL=warning"}, os.Stderr
 		messages, err := cmd.Output()
 		if err != nil {
 			return fmt.Errorf("%s: %w", tap, err)

@@ -16,8 +16,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/crypto/ssh"
 
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
-	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )
 
@@ -45,7 +45,8 @@ func inManual(t *testing.T, pattern string) map[string][]string {
 
 func TestTheManualsSettingsAreValid(t *testing.T) {
 	base := TempFile(t, "base.json", `{"mongodb_connection_string": "mongodb://localhost/shop"}`)
-	variables := strings.NewReplacer("$SSH_PRIVATE_KEY", sshKeyFile(t), "$SSH_HOST_KEY", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI"+strings.Repeat("A", 43))
+	variables := strings.NewReplacer("$DOCDB_SECRET", `'{"host": "localhost"}'`,
+		"$SSH_PRIVATE_KEY", sshKeyFile(t), "$SSH_HOST_KEY", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI"+strings.Repeat("A", 43))
 	for page, blocks := range inManual(t, "(?s)```yaml\n(.*?)```") {
 		for _, block := range blocks {
 			var plugin struct{ Config Object }
@@ -85,7 +86,9 @@ func TestTheManualsMessagesAreTheTaps(t *testing.T) {
 	t.Parallel()
 	program, err := os.ReadFile(binary(t))
 	Check(t, err)
-	for _, message := range inManual(t, "(?m)^\\| `([^`]+)` \\|")["docs/troubleshooting.md"] {
+	messages := inManual(t, "(?m)^\\| `([^`]+)` \\|")["docs/troubleshooting.md"]
+	Equal(t, true, len(messages) > 0)
+	for _, message := range messages {
 		if !bytes.Contains(program, []byte(message)) {
 			t.Errorf("the tap never says %q", message)
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )

@@ -1,23 +1,14 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 func TestTheTapDescribesItselfWithoutSettings(t *testing.T) {
@@ -47,7 +38,13 @@ func TestConfigFilesAndTheEnvironmentMerge(t *testing.T) {
 	env := []string{"TAP_MONGODB_PREFIX=env", `TAP_MONGODB_FILTER_COLLECTIONS=["b"]`, "TAP_MONGODB__SELECT=x", "TAP_MONGODB_KEEP_NUL=yes"}
 	Equal(t, []string{"second_a", "second_b"}, streams(env, "--config", first, "--config", second))
 	Equal(t, []string{"env_b"}, streams(env, "--config", "ENV", "--config", first))
-	Equal(t, []string{"dotenv_a", "dotenv_b"}, streams([]string{}, "--config", first, "--config", "ENV"))
+	Equal(t, []string{"dotenv_a", "dotenv_b"}, streams([]string{"TAP_MONGODB_PORT=1", "TAP_MONGODB_SERVICE_HOST=h"}, "--config", first, "--config", "ENV"))
+
+	for _, misplaced := range []string{"TAP_MONGODB_EXCLUDE_FIELDS", "TAP_MONGODB_COLLECTIONS_A_EXCLUDE_FIELDS"} {
+		cmd := exec.Command(binary(t), "--config", first, "--config", "ENV")
+		cmd.Env = []string{misplaced + "=password"}
+		execute(t, cmd).fails(2, misplaced, "inside TAP_MONGODB_COLLECTIONS")
+	}
 }
 
 func TestDiscoverSelectAndResume(t *testing.T) {
@@ -64,7 +61,7 @@ func TestDiscoverSelectAndResume(t *testing.T) {
 	Equal(t, []string{"0"}, runTap(t, "--config", config, "--test").output().Column("object_id"))
 	Equal(t, []string{"0"}, runTap(t, "--test=all", "--config", config, "--catalog", "ignored").output().Column("object_id"))
 	Equal(t, 1, len(runTap(t, "--config", config, "--test=schema").output().Messages))
-	Contains(t, runTap(t, "--config", config, "--check", "--state", TempFile(t, "state.json", state)).ok().stdout, "2", "its bookmark can resume")
+	Contains(t, runTap(t, "--config", config, "--check", "--state", TempFile(t, "state.json", state)).ok().stdout, "3 documents", "its bookmark can resume")
 }
 
 func TestErrorsAreTheLastLineAndSetTheExitCode(t *testing.T) {
@@ -122,134 +119,4 @@ func TestLogsAreStructuredWhenMeltanoAsks(t *testing.T) {
 		seen = append(seen, fmt.Sprint(fields["level"], " ", fields["stream_name"], " ", metric["metric"]))
 	}
 	Equal(t, []string{"info c record_count", "info c replication_lag", "info c sync_duration", "warning c <nil>", "info <nil> <nil>"}, seen)
-}
-
-// start runs the tap until its first record has been read.
-func start(t *testing.T, config string) (cmd *exec.Cmd, pipe *os.File, stdout io.Reader, stderr *bytes.Buffer) {
-	pipe, writeEnd, err := os.Pipe()
-	Check(t, err)
-	t.Cleanup(func() { pipe.Close() })
-	cmd, stderr = exec.Command(binary(t), "--config", config), &bytes.Buffer{}
-	cmd.Stdout, cmd.Stderr = writeEnd, stderr
-	Check(t, cmd.Start())
-	writeEnd.Close()
-	var read bytes.Buffer
-	for lines := bufio.NewScanner(io.TeeReader(pipe, &read)); lines.Scan() && !strings.Contains(lines.Text(), `"RECORD"`); {
-		continue
-	}
-	return cmd, pipe, io.MultiReader(&read, pipe), stderr
-}
-
-func TestASignalEndsOnAWholeLineAndAStateThoughStdoutIsBlocked(t *testing.T) {
-	db := newDatabase(t)
-	db.Fill("c", 0, 5000, 1000)
-	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGINT} {
-		config := configFile(t, db)
-		cmd, _, stdout, stderr := start(t, config)
-		time.Sleep(300 * time.Millisecond) // for the pipe to fill
-		Check(t, cmd.Process.Signal(signal))
-		_ = cmd.Wait() // nothing is read until it has exited
-		result{t, "", stderr.String(), cmd.ProcessState.ExitCode()}.fails(1, "interrupted")
-		if runtime.GOOS != "linux" {
-			continue // only Linux can make room in a pipe
-		}
-		written, err := io.ReadAll(stdout)
-		Check(t, err)
-		first := ParseOutput(t, written, "")
-		Equal(t, "STATE", first.Messages[len(first.Messages)-1].Type)
-		second := runTap(t, "--config", config, "--state", TempFile(t, "state.json", first.State())).output()
-		Equal(t, 5000, len(first.Records())+len(second.Records()))
-	}
-}
-
-func TestASignalEndsARunWhoseLineCannotBeWritten(t *testing.T) {
-	db := newDatabase(t)
-	db.Fill("c", 0, 200, 1000)
-	db.Fill("c", 200, 1, 5<<20)
-	cmd, _, _, stderr := start(t, configFile(t, db))
-	time.Sleep(300 * time.Millisecond)
-	Check(t, cmd.Process.Signal(syscall.SIGTERM))
-	_ = cmd.Wait()
-	result{t, "", stderr.String(), cmd.ProcessState.ExitCode()}.fails(1, "interrupted")
-}
-
-func TestFollowEndsCleanlyOnASignal(t *testing.T) {
-	db := newDatabase(t)
-	db.Fill("c", 0, 1, 0)
-	cmd, _, stdout, _ := start(t, configFile(t, db, logBased, Object{"follow": true}))
-	Check(t, cmd.Process.Signal(syscall.SIGTERM))
-	written, err := io.ReadAll(stdout)
-	Check(t, errors.Join(err, cmd.Wait()))
-	out := ParseOutput(t, written, "")
-	Equal(t, "STATE", out.Messages[len(out.Messages)-1].Type)
-}
-
-func TestATargetThatExitsIsNamed(t *testing.T) {
-	db := newDatabase(t)
-	db.Fill("c", 0, 5000, 1000)
-	cmd, pipe, _, stderr := start(t, configFile(t, db))
-	pipe.Close()
-	_ = cmd.Wait()
-	result{t, "", stderr.String(), cmd.ProcessState.ExitCode()}.fails(1, "cannot write to the target")
-}
-
-func TestAPasswordAppearsInNoOutput(t *testing.T) {
-	t.Parallel()
-	server := Secure(t)
-	db, address := NewDatabase(t, server.Cluster), server.Nodes[0].Address
-	db.Fill("c", 0, 1, 0)
-	db.Admin(`{"createUser": "$DB", "pwd": "MARKER", "roles": [{"role": "read", "db": "$DB"}]}`)
-	host, port, _ := net.SplitHostPort(address)
-	user, quick := db.Name(), "serverSelectionTimeoutMS=300"
-
-	ways := func(password string) []Object {
-		credentials, _ := json.Marshal(Object{"host": host, "port": port, "username": user, "password": password})
-		login := "mongodb://" + user + ":" + password + "@"
-		return []Object{
-			{"username": user, "password": password},
-			{"mongodb_connection_string": login + address},
-			{"documentdb_credential_json_string": string(credentials)},
-			{"mongodb_connection_string": login + closedPort(t) + "/?" + quick},
-			{"mongodb_connection_string": login + address + "/?authMechanism=nonsense"},
-			{"mongodb_connection_string": login + address + ":x"},
-			{"mongodb_connection_string": "mongo://" + user + ":" + password + "@" + address},
-			{"mongodb_connection_string": "mongodb+srv://" + user + ":" + password + "@" + address},
-			{"mongodb_connection_string": "mongodb://" + user + ":" + password},
-			{"mongodb_connection_string": "mongodb://" + address + "/?tlsCertificateKeyFile=/none&tlsCertificateKeyFilePassword=" + password},
-			{"mongodb_connection_string": "mongodb://k:s@" + address + "/?authMechanism=MONGODB-AWS&authMechanismProperties=AWS_SESSION_TOKEN:" + password},
-			{"mongodb_connection_string": []string{login + address}},
-			{"documentdb_credential_json_string": string(credentials[:len(credentials)-1])},
-			{"documentdb_credential_json_extra_options": Object{"tlsCertificateKeyFilePassword": password, "maxPoolSize": "x"}},
-			{"password": Object{"value": password}},
-			{"pasword": password},
-			{"tls_certificate_key": password},
-			{"tls_certificate_key": "-----BEGIN PRIVATE KEY-----\n" + password},
-			{"ssh_tunnel": Object{"host": host, "username": "u", "private_key": password, "private_key_password": password}},
-		}
-	}
-	succeeded := 0
-	for _, password := range []string{"MARKER", "MARKER-wrong", "MARK%zz/ER", "12/MARK?ER@", "MARK@ER/x", "12?MARK=ER", "MARK:ER"} {
-		for _, way := range ways(password) {
-			config := settings(db, logBased, Object{"tls_ca": server.CA}, way)
-			environment := []string{"LOGLEVEL=debug"}
-			for name, value := range config {
-				text, isText := value.(string)
-				if encoded, _ := json.Marshal(value); !isText {
-					text = string(encoded)
-				}
-				environment = append(environment, "TAP_MONGODB_"+strings.ToUpper(name)+"="+text)
-			}
-			file := TempFile(t, "config.json", config)
-			for _, arguments := range [][]string{{"--config", file}, {"--config", "ENV", "--check"}} {
-				cmd := exec.Command(binary(t), arguments...)
-				cmd.Env = environment
-				ended := execute(t, cmd)
-				Lacks(t, ended.stdout+ended.stderr, "MARK")
-				if ended.exit == 0 {
-					succeeded++
-				}
-			}
-		}
-	}
-	Equal(t, 3*2, succeeded)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )

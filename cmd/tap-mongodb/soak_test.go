@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )
@@ -28,7 +30,11 @@ var (
 	soakSeed = flag.Int("seed", 1, "the seed of TestSoak")
 )
 
-const killsPerRound = 10
+const (
+	killsPerRound = 10
+	// fullSoak is enough kills that every kind of fault must have happened.
+	fullSoak = 300
+)
 
 var soakCollections = []string{"a", "b", "c"}
 
@@ -37,14 +43,17 @@ var soakCollections = []string{"a", "b", "c"}
 // run, after which a target that got all the output must equal the source.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func() (*testserver.Cluster, error){
-		"one node":    func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) },
-		"three nodes": func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) },
-		"two shards":  testserver.Sharded,
+	for name, topology := range map[string]struct {
+		start  func() (*testserver.Cluster, error)
+		faults []string
+	}{
+		"one node":    {func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) }, []string{"cuts", "cursor kills", "$outs"}},
+		"three nodes": {func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) }, []string{"step-downs", "cursor kills", "$outs"}},
+		"two shards":  {testserver.Sharded, []string{"cuts", "cursor kills", "chunk migrations", "$outs"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cluster, err := start()
+			cluster, err := topology.start()
 			Check(t, err)
 			defer cluster.Close()
 			totals := map[string]int{}
@@ -58,6 +67,11 @@ func TestSoak(t *testing.T) {
 			t.Log(totals)
 			if totals["kills in a snapshot"] == 0 || totals["kills in the stream"] == 0 {
 				t.Fatal("the kills missed a phase")
+			}
+			for _, fault := range topology.faults {
+				if *kills >= fullSoak && totals[fault] == 0 {
+					t.Errorf("there were no %s", fault)
+				}
 			}
 		})
 	}
@@ -80,7 +94,7 @@ func TestSoakSeesABrokenHandoff(t *testing.T) {
 	}
 	s.churn()
 	s.finish()
-	if s.target.Differences(s.Database, "a")+s.target.Differences(s.Database, "b")+s.target.Differences(s.Database, "c") == "" {
+	if !slices.ContainsFunc(soakCollections, func(name string) bool { return s.target.Differences(s.Database, name) != "" }) {
 		t.Fatal("the target equals the source although the handoff was broken")
 	}
 }

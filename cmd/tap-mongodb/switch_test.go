@@ -9,6 +9,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 )
 
@@ -55,7 +56,17 @@ func TestSwitchingFromThePythonTapKeepsStateAndTables(t *testing.T) {
 				p.Configure("tap-mongodb", Object{"log_based_key": c.key})
 			}
 			Contains(t, p.load("tap-mongodb"), map[bool]string{true: "wrote 1 record ", false: "wrote 2 records"}[c.key == ""])
-			Equal(t, c.rows, p.query(`select concat_ws(' ', document->>'n', operation_type) from $DB.c order by 1`))
+			const rows = `select concat_ws(' ', document->>'n', operation_type) from $DB.c order by 1`
+			Equal(t, c.rows, p.query(rows))
+
+			// And back again.
+			Check(t, p.Use("tap-mongodb", "python-tap"))
+			if c.key == "object_id" {
+				rules["key-properties"] = []string{"object_id"}
+			}
+			p.Insert("c", `{"n": 4}`)
+			p.load("tap-mongodb")
+			Equal(t, append(c.rows, map[bool]string{true: "4", false: "4 insert"}[c.key == ""]), p.query(rows))
 		})
 	}
 }

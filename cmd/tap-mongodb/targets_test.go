@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 )
 
@@ -63,4 +64,13 @@ func TestPipelinewiseTargetPostgresTakesDeletesAndIgnoresSweeps(t *testing.T) {
 	config["dbname"], config["add_metadata_columns"] = config["database"], true
 	w.loadThreeTimes("target-pipelinewise", config, func() { w.mirrors("c") })
 	Equal(t, len(w.Documents("c", `{}`))+1, len(w.live("c")))
+}
+
+func TestTargetPostgresRemovesSweptRowsWithHardDelete(t *testing.T) {
+	w := newWarehouse(t)
+	config := Postgres(t).TargetConfig(w.Name())
+	config["hard_delete"] = true
+	w.loadThreeTimes("target-postgres", config, func() { w.mirrors("c") })
+	w.mirrors("c")
+	Equal(t, len(w.live("c")), len(w.query(`select object_id from $DB.c`)))
 }

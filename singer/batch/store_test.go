@@ -12,7 +12,7 @@ import (
 	"github.com/shirou/gopsutil/v4/disk"
 
 	"tap-mongodb/singer"
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 func open(t *testing.T, folder string) *Store {

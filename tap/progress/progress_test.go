@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"tap-mongodb/singer"
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/progress"
-	. "tap-mongodb/tap/taptest"
 )
 
 type screen struct {

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/raw"
 	. "tap-mongodb/tap/taptest"
 )

@@ -3,7 +3,6 @@ package record_test
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"math"
 	"regexp"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
+	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 	. "tap-mongodb/tap/taptest"
@@ -118,56 +118,7 @@ func TestRelaxedJSONAgreesWithTheDriver(t *testing.T) {
 	}
 }
 
-func objectID(t *testing.T, held raw.ClassSet, id any) string {
-	row := record.ScannedRow(marshal(t, bson.M{"_id": id}), 0)
-	text, err := newEncoder(record.Format{}, held, "object_id").Append(nil, &row, time.Time{})
-	Check(t, err)
-	return JSON(string(text)).(Object)["object_id"].(string)
-}
-
 const everyClass = ^raw.ClassSet(0)
-
-func TestEqualIDsShareAnObjectID(t *testing.T) {
-	decimal := func(text string) any { return Doc(`{"$numberDecimal": "` + text + `"}`) }
-	for want, ids := range map[string][]any{
-		"1":                        {int32(1), int64(1), 1.0, decimal("1.00")},
-		"0":                        {0, math.Copysign(0, -1), decimal("-0E5")},
-		"1.5":                      {1.5, decimal("1.50")},
-		"0.1":                      {0.1},
-		`{"$numberDecimal":"0.1"}`: {decimal("0.1"), decimal("0.100")},
-		`{"$numberDouble":"NaN"}`:  {math.NaN(), decimal("NaN")},
-		`{"a":[100,"x"]}`:          {bson.M{"a": bson.A{100, "x"}}, bson.M{"a": bson.A{decimal("1E2"), bson.Symbol("x")}}},
-		`"a\u0000"`:                {"a\x00"},
-		`"\udcdc"`:                 {"\xdc"},
-		"007":                      {"007"},
-	} {
-		for _, id := range ids {
-			Equal(t, want, objectID(t, everyClass, id))
-		}
-	}
-}
-
-func TestDifferentIDsNeverShareAnObjectID(t *testing.T) {
-	random, owners := NewRandom(4), map[string]bson.RawValue{}
-	var claim func(id any, depth int)
-	claim = func(id any, depth int) {
-		text, value := objectID(t, everyClass, id), raw.KeyFor(bson.A{id}).Value().Array().Index(0)
-		if owner, taken := owners[text]; taken && (raw.ClassOf(owner.Type) != raw.ClassOf(value.Type) || (value.Type != bson.TypeEmbeddedDocument && raw.Compare(owner, value) != 0)) {
-			t.Fatalf("%v and %v share %q", owner, value, text)
-		}
-		owners[text] = value
-		if depth > 0 {
-			claim(text, depth-1) // the string that imitates it best
-		}
-		if len(text) > 2000 {
-			t.Fatalf("%d bytes are too many for an index", len(text))
-		}
-	}
-	for i := range 5000 {
-		claim(random.ID(), 2)
-		claim(fmt.Sprint(strings.Repeat("é", 1500), i%3), 0)
-	}
-}
 
 func TestReplacementsAreCountedWithTheFirstPlace(t *testing.T) {
 	encoder := newEncoder(record.Format{}, 0, "document")
@@ -178,25 +129,6 @@ func TestReplacementsAreCountedWithTheFirstPlace(t *testing.T) {
 	}
 	replaced := encoder.TakeReplacements()
 	Equal(t, []string{`U+0000 was written as U+2400 (keep_nul keeps it): 4 in all, first at _id 0, field "a.1.b"`}, replaced.Report())
-}
-
-func TestMaskPaths(t *testing.T) {
-	paths := func(dotted string) (all [][]string) {
-		for path := range strings.FieldsSeq(dotted) {
-			all = append(all, strings.Split(path, "."))
-		}
-		return all
-	}
-	for _, c := range []struct{ include, exclude, document, want string }{
-		{"", "a.b", `{"a": [[{"b": 1, "c": 2}], 3], "b": 4}`, `{"a": [[{"c": 2}], 3], "b": 4}`},
-		{"", "a.0.b", `{"a": [{"b": 1}, {"b": 2}]}`, `{"a": [{}, {"b": 2}]}`},
-		{"", "a.b", `{"a.b": 1, "a.3.b.c": 2, "a.bc": 3, "a": {"0": {"b": 4}}}`, `{"a.bc": 3, "a": {"0": {"b": 4}}}`},
-		{"a.b c", "c.d", `{"_id": 0, "a": 1, "c": {"d": 2, "e": 3}, "f": {}}`, `{"_id": 0, "c": {"e": 3}}`},
-		{"a.b", "a", `{"a": {"b": 1}}`, `{}`},
-	} {
-		masked := record.NewMask(paths(c.include), paths(c.exclude), nil, "").Apply(marshal(t, c.document))
-		Equal(t, JSON(c.want), JSON(encode(t, record.Values{}, masked)))
-	}
 }
 
 // Whatever bytes come, the result is an error or valid JSON, and valid BSON gives no error.

@@ -3,7 +3,7 @@ package source
 import (
 	"testing"
 
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 func TestConnectionStringsReachTheDriverWhole(t *testing.T) {

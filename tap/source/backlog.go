@@ -23,7 +23,7 @@ const (
 // sliceCursors is no more than can be kept busy: more cursors mean shorter
 // slices, and each slice costs the server as much as a few hundred events.
 func (c *Client) sliceCursors() int {
-	if c.distant.Load() {
+	if !c.near.Load() {
 		return 4
 	}
 	return min(max(2, runtime.GOMAXPROCS(0)), 4)

@@ -21,6 +21,8 @@ import (
 const (
 	// selectionTimeout reports an unreachable server within ten seconds.
 	selectionTimeout = 8 * time.Second
+	// nearRoundTrip is where waiting for the link begins to outweigh a batch's work.
+	nearRoundTrip = 5 * time.Millisecond
 	// farewellTimeout bounds the cleaning up of cursors and sessions.
 	farewellTimeout = 500 * time.Millisecond
 )
@@ -34,7 +36,7 @@ type Client struct {
 	reads     *readpref.ReadPref
 	slots     chan struct{} // one for each open cursor
 	log       *slog.Logger
-	distant   atomic.Bool // by the round trip that Now last saw
+	near      atomic.Bool // some command took less than nearRoundTrip
 	cannotPin atomic.Bool // the server refuses collectionUUID
 }
 
@@ -124,7 +126,15 @@ func (c *Client) hello(ctx context.Context, from *readpref.ReadPref) (bson.Raw, 
 }
 
 func (c *Client) run(ctx context.Context, database string, command bson.D, from *readpref.ReadPref) (bson.Raw, error) {
+	defer c.noteRoundTrip(time.Now())
 	return c.mongo.Database(database).RunCommand(ctx, command, options.RunCmd().SetReadPreference(from)).Raw()
+}
+
+// noteRoundTrip goes by the quickest command, since a busy machine slows most.
+func (c *Client) noteRoundTrip(asked time.Time) {
+	if time.Since(asked) < nearRoundTrip {
+		c.near.Store(true)
+	}
 }
 
 // acquire waits for leave to open a cursor.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -40,6 +41,7 @@ func (c *Client) openOnPrimary(ctx context.Context, database string, command bso
 }
 
 func (c *Client) openOn(ctx context.Context, database string, command bson.D, from *readpref.ReadPref) (*cursor, error) {
+	defer c.noteRoundTrip(time.Now())
 	owner, err := c.mongo.Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(from))
 	if err != nil {
 		return nil, err
@@ -49,7 +51,7 @@ func (c *Client) openOn(ctx context.Context, database string, command bson.D, fr
 }
 
 func (c *Client) batchBytes() int {
-	if c.distant.Load() {
+	if !c.near.Load() {
 		return max(batchBytes, min(distantBytes/cap(c.slots), distantBytes/2))
 	}
 	return batchBytes

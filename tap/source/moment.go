@@ -30,12 +30,10 @@ func (c *Client) Now(ctx context.Context) (now Moment, err error) {
 			}
 		}
 		for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-			asked := time.Now()
 			hello, err := c.hello(ctx, readpref.Primary())
 			if err != nil {
 				return err
 			}
-			c.distant.Store(time.Since(asked) > 5*time.Millisecond)
 			if now.Wall.IsZero() {
 				now = momentOf(hello)
 			}

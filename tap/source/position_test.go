@@ -7,7 +7,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	. "tap-mongodb/tap/taptest"
+	. "tap-mongodb/singer/singertest"
 )
 
 func token(t *testing.T, seconds, increment int, version, rest string) LogPosition {

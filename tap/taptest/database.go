@@ -1,11 +1,10 @@
 // Package taptest is what the tests share: servers that start on first use,
-// databases to fill, the tap's output, and a model of a target.
+// databases to fill, random documents, and a model of a target.
 package taptest
 
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,70 +16,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tap-mongodb/tap/testserver"
+
+	. "tap-mongodb/singer/singertest"
 )
-
-var cleanups struct {
-	sync.Mutex
-	all []func()
-}
-
-// Main runs a package's tests, and then stops the servers that they started.
-func Main(m *testing.M) {
-	code := m.Run()
-	for _, cleanup := range cleanups.all {
-		cleanup()
-	}
-	os.Exit(code)
-}
-
-// Shared returns a function that starts a server once, for all of a package's tests.
-func Shared[T interface{ Close() }](start func() (T, error)) func(testing.TB) T {
-	once := sync.OnceValues(func() (T, error) {
-		server, err := start()
-		if err == nil {
-			cleanups.Lock()
-			defer cleanups.Unlock()
-			cleanups.all = append(cleanups.all, server.Close)
-		}
-		return server, err
-	})
-	return func(t testing.TB) T {
-		t.Helper()
-		server, err := once()
-		Check(t, err)
-		return server
-	}
-}
-
-// The shared servers.
-var (
-	OneNode    = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) })
-	ThreeNodes = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) })
-	SmallOplog = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1, testserver.SmallOplog...) })
-	Standalone = Shared(func() (*testserver.Cluster, error) { return testserver.Standalone() })
-	Sharded    = Shared(testserver.Sharded)
-	Secure     = Shared(testserver.Secure)
-	Postgres   = Shared(testserver.StartPostgres)
-	S3         = Shared(testserver.StartS3)
-)
-
-// Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-// Eventually waits for a condition. Its limit only keeps a broken test from hanging.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
 
 // Database is one test's own database. Its methods take Extended JSON text or
 // Go values, and may be called from any goroutine: they report with t.Error.
@@ -202,20 +140,23 @@ func (d *Database) KillCursors() (killed int) {
 	return killed
 }
 
+// OplogEnd returns the time of the oldest entry for 1, and of the newest for -1.
+// It is zero if the oplog was being cut.
+func (d *Database) OplogEnd(direction int) bson.Timestamp {
+	var found struct{ TS bson.Timestamp }
+	_ = d.Client().Database("local").Collection("oplog.rs").FindOne(context.Background(), bson.M{},
+		options.FindOne().SetSort(bson.M{"$natural": direction})).Decode(&found)
+	return found.TS
+}
+
 // RollOplog writes to another database until the oplog has lost all that it holds now.
 func (d *Database) RollOplog() {
 	d.t.Helper()
-	entry := func(direction int) (at bson.Timestamp) {
-		var found struct{ TS bson.Timestamp }
-		_ = d.Client().Database("local").Collection("oplog.rs").FindOne(context.Background(), bson.M{},
-			options.FindOne().SetSort(bson.M{"$natural": direction})).Decode(&found) // it is asked again
-		return found.TS
-	}
-	noise, newest := NewDatabase(d.t, d.Cluster), entry(-1)
+	noise, newest := NewDatabase(d.t, d.Cluster), d.OplogEnd(-1)
 	noise.Fill("noise", 0, 1, 0)
 	Eventually(d.t, "the oplog rolls", func() bool {
 		noise.Replace("noise", `{}`, bson.M{"pad": strings.Repeat("x", 100_000), "at": time.Now()})
-		return entry(1).T > newest.T
+		return d.OplogEnd(1).T > newest.T
 	})
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/uuid"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	. "tap-mongodb/singer/singertest"
 )
 
 // Reference returns the plain JSON value that the docs promise for a value

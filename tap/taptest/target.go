@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	. "tap-mongodb/singer/singertest"
 )
 
 // Target is a model of target-postgres: it upserts by key, keeps deletes as
@@ -92,7 +94,7 @@ func ReadJSONL(t testing.TB, message Message) (records []Object) {
 	}
 	for line := range bytes.Lines(text) {
 		var record Object
-		Check(t, decode(line, &record))
+		Check(t, Decode(line, &record))
 		records = append(records, record)
 	}
 	if len(records) == 0 {

@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -21,14 +22,12 @@ type Meltano struct {
 }
 
 // NewMeltano copies the checkout's meltano.yml. Its plugins run the given tap
-// and the provided targets, so nothing needs to be installed.
+// and the provided target-postgres, so nothing needs to be installed.
 func NewMeltano(folder, tap string) (*Meltano, error) {
 	m := &Meltano{Folder: folder}
 	err := m.Load(Root())
-	for name, program := range map[string]string{"tap-mongodb": tap, "target-postgres": "target-postgres", "target-jsonl": "target-jsonl"} {
-		if err == nil {
-			err = m.Use(name, program)
-		}
+	if err == nil {
+		err = errors.Join(m.Use("tap-mongodb", tap), m.Use("target-postgres", "target-postgres"))
 	}
 	return m, err
 }
@@ -76,11 +75,6 @@ func (m *Meltano) Configure(name string, settings Map) {
 	}
 	maps.Copy(config, settings)
 	m.Plugin(name)["config"] = config
-}
-
-// TargetConfig returns target-postgres's settings for loading into a schema.
-func (p *Postgres) TargetConfig(schema string) Map {
-	return Map{"host": "127.0.0.1", "port": p.Port, "user": "postgres", "password": "unused", "database": "postgres", "default_target_schema": schema}
 }
 
 // Prepare saves the project, if it has one yet, and prepares a call of meltano in it.

@@ -1,4 +1,5 @@
-package taptest
+// Package singertest parses a tap's output for tests, and has their assertions.
+package singertest
 
 import (
 	"bytes"
@@ -6,11 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 // Object is a JSON object.
@@ -41,7 +39,7 @@ func ParseOutput(t testing.TB, stdout []byte, log string) *Output {
 	out := &Output{Stdout: string(stdout), Log: log}
 	for line := range bytes.Lines(stdout) {
 		var message Message
-		if err := decode(line, &message); err != nil || !utf8.Valid(line) || line[len(line)-1] != '\n' {
+		if err := Decode(line, &message); err != nil || !utf8.Valid(line) || line[len(line)-1] != '\n' {
 			t.Fatalf("not a whole line of JSON in UTF-8 (%v): %.300q", err, line)
 		}
 		out.Messages = append(out.Messages, message)
@@ -49,7 +47,8 @@ func ParseOutput(t testing.TB, stdout []byte, log string) *Output {
 	return out
 }
 
-func decode(text []byte, into any) error {
+// Decode parses JSON and keeps its numbers exact.
+func Decode(text []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	return decoder.Decode(into)
@@ -93,51 +92,10 @@ func (o *Output) Through(index int) *Output { return &Output{Messages: o.Message
 
 // JSON parses text as the messages are parsed.
 func JSON(text string) (value any) {
-	if err := decode([]byte(text), &value); err != nil {
+	if err := Decode([]byte(text), &value); err != nil {
 		panic(err)
 	}
 	return value
-}
-
-// Equal fails the test if two values differ.
-func Equal[T any](t testing.TB, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("(-want +got):\n%.4000s", diff)
-	}
-}
-
-// Contains fails the test unless the text has each of the parts.
-func Contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is not in:\n%.6000s", part, text)
-		}
-	}
-}
-
-// Lacks fails the test if the text has any of the parts.
-func Lacks(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Fatalf("%q is in: …%s…", part, text[max(0, at-300):min(len(text), at+300)])
-		}
-	}
-}
-
-// Golden compares text with a file, or rewrites the file if UPDATE is set.
-func Golden(t testing.TB, path, got string) {
-	t.Helper()
-	if os.Getenv("UPDATE") != "" {
-		Check(t, os.WriteFile(path, []byte(got), 0o644))
-	}
-	want, err := os.ReadFile(path)
-	Check(t, err)
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Fatalf("%s is out of date; if the change is meant, run `make generate` (-file +now):\n%s", path, diff)
-	}
 }
 
 // TempFile writes text, or a value as JSON, to a file of the test's own.

@@ -1,0 +1,56 @@
+package taptest
+
+import (
+	"os"
+	"sync"
+	"testing"
+
+	"tap-mongodb/tap/testserver"
+
+	. "tap-mongodb/singer/singertest"
+)
+
+var cleanups struct {
+	sync.Mutex
+	all []func()
+}
+
+// Main runs a package's tests, and then stops the servers that they started.
+func Main(m *testing.M) {
+	code := m.Run()
+	for _, cleanup := range cleanups.all {
+		cleanup()
+	}
+	os.Exit(code)
+}
+
+// Shared returns a function that starts a server once, for all of a package's tests.
+func Shared[T interface{ Close() }](start func() (T, error)) func(testing.TB) T {
+	once := sync.OnceValues(func() (T, error) {
+		server, err := start()
+		if err == nil {
+			cleanups.Lock()
+			defer cleanups.Unlock()
+			cleanups.all = append(cleanups.all, server.Close)
+		}
+		return server, err
+	})
+	return func(t testing.TB) T {
+		t.Helper()
+		server, err := once()
+		Check(t, err)
+		return server
+	}
+}
+
+// The shared servers.
+var (
+	OneNode    = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) })
+	ThreeNodes = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) })
+	SmallOplog = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1, testserver.SmallOplog...) })
+	Standalone = Shared(func() (*testserver.Cluster, error) { return testserver.Standalone() })
+	Sharded    = Shared(testserver.Sharded)
+	Secure     = Shared(testserver.Secure)
+	Postgres   = Shared(testserver.StartPostgres)
+	S3         = Shared(testserver.StartS3)
+)
