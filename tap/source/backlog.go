@@ -107,11 +107,11 @@ func (c *Changes) trim(end bson.Timestamp) {
 	if i := slices.IndexFunc(c.Events, func(event Event) bool { return event.Position.Time.After(end) }); i >= 0 {
 		next, c.Events = c.Events[i].Position.Time, c.Events[:i]
 	}
-	c.Reached = (LogPosition{})
+	c.Reached = LogPosition{}
 	if len(c.Events) > 0 {
 		c.Reached = c.Events[len(c.Events)-1].Position
 	}
-	c.quiet = (bson.Timestamp{T: next.T, I: next.I - 1})
+	c.quiet = bson.Timestamp{T: next.T, I: next.I - 1}
 	if next.I == 0 {
 		c.quiet = bson.Timestamp{T: next.T - 1, I: math.MaxUint32}
 	}
