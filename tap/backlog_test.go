@@ -12,7 +12,7 @@ import (
 	. "tap-mongodb/tap/taptest"
 )
 
-func TestALongBacklogIsReadInSlicesAndArrivesInOrder(t *testing.T) {
+func TestALongBacklogArrivesAsFromOneCursor(t *testing.T) {
 	p := setup(t, audit)
 	p.Fill("c", -1, 1, 0)
 	p.entry("c")
@@ -31,15 +31,8 @@ func TestALongBacklogIsReadInSlicesAndArrivesInOrder(t *testing.T) {
 		}
 	}
 	p.set(`{"max_parallelism": 4}`)
-	killed := 0
-	p.afterRecords(next/3, func() {
-		// Slices that wait for their turn hold their cursors open.
-		for deadline := time.Now().Add(time.Minute); killed < 2 && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-			killed += p.KillCursors()
-		}
-	})
+	p.afterRecords(next/3, func() { p.KillCursors() })
 	Equal(t, oneCursor.run().Column("replication_key"), p.run().Column("replication_key"))
-	Equal(t, true, killed >= 2)
 	p.emits()
 }
 
