@@ -132,7 +132,7 @@ func (f *feed) lowestKey(class raw.Class) raw.Key {
 	case !start.IsZero() && class == raw.Date && f.keyPath != nil:
 		return raw.KeyFor(bson.NewDateTimeFromTime(start))
 	case f.keyPath != nil:
-		return keyFloors[class]
+		return raw.KeyOf(keyFloors[class])
 	}
 	return class.Floor()
 }

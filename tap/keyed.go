@@ -24,15 +24,15 @@ func (s *stream) follows(class raw.Class) bool {
 
 // keyFloors holds the lowest key of each class that a query's $gte can stand on.
 // NaN matches no comparison, and a time series overflows on the lowest date.
-var keyFloors = map[raw.Class]raw.Key{
-	raw.Number: raw.KeyFor(math.Inf(-1)), raw.Date: raw.KeyFor(time.Time{}),
-	raw.String: raw.String.Floor(), raw.ObjectID: raw.ObjectID.Floor(), raw.Timestamp: raw.Timestamp.Floor(),
+var keyFloors = map[raw.Class]bson.RawValue{
+	raw.Number: raw.KeyFor(math.Inf(-1)).Value(), raw.Date: raw.KeyFor(time.Time{}).Value(),
+	raw.String: raw.String.Floor().Value(), raw.ObjectID: raw.ObjectID.Floor().Value(), raw.Timestamp: raw.Timestamp.Floor().Value(),
 }
 
 // hasPosition reports whether a replication key belongs to its class's position, not to raw.Other.
 func (s *stream) hasPosition(key bson.RawValue) bool {
 	class := raw.ClassOf(key.Type)
-	return s.follows(class) && raw.Compare(key, keyFloors[class].Value()) >= 0
+	return s.follows(class) && raw.Compare(key, keyFloors[class]) >= 0
 }
 
 // keyFilter matches the documents of a class whose replication key is in a range.
@@ -44,7 +44,7 @@ func (s *stream) keyFilter(class raw.Class, keys raw.Range) bson.D {
 	var others []bson.D
 	for _, class := range keyClasses {
 		if s.follows(class) {
-			others = append(others, bson.D{{Key: s.rule.ReplicationKey, Value: bson.M{"$not": bson.M{"$gte": keyFloors[class].Value()}}}})
+			others = append(others, bson.D{{Key: s.rule.ReplicationKey, Value: bson.M{"$not": bson.M{"$gte": keyFloors[class]}}}})
 		}
 	}
 	return raw.And(others...)
@@ -55,7 +55,7 @@ func (s *stream) unreadFilter() bson.D {
 	var parts bson.A
 	everything := true
 	for _, p := range s.bookmark.Positions {
-		everything = everything && p.Unread != nil && *p.Unread == (raw.Range{From: keyFloors[p.Class]})
+		everything = everything && p.Unread != nil && *p.Unread == (raw.Range{From: raw.KeyOf(keyFloors[p.Class])})
 		if p.Unread != nil {
 			parts = append(parts, s.keyFilter(p.Class, *p.Unread))
 		}
@@ -80,7 +80,7 @@ func (f *feed) highestKeys(ctx context.Context, reader source.Reader) ([]raw.Key
 		var top raw.Key
 		// An array sorts by its highest element, which may be of another class, so
 		// the search goes on until it finds a plain value or nothing.
-		for above, again := (raw.Range{From: keyFloors[class]}), f.follows(class); again; above = above.Past(top) {
+		for above, again := (raw.Range{From: raw.KeyOf(keyFloors[class])}), f.follows(class); again; above = above.Past(top) {
 			document, err := f.topBelow(ctx, reader, above, 0)
 			if err != nil {
 				return nil, err
