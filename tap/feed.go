@@ -29,12 +29,13 @@ type feed struct {
 	// holds says whether the collection has ids of a class.
 	holds func(raw.Class) (bool, error)
 
-	replaced    record.Replacements // only commit functions touch it
-	split       bool                // the present ranges have been split
-	restarts    int
-	losses      int          // of its place in the oplog
-	lookupBytes atomic.Int64 // the mean size of the documents last looked up
-	warned      bool         // that the collection is missing
+	replaced      record.Replacements // only commit functions touch it
+	split         bool                // the present ranges have been split
+	documentBytes int                 // the mean, where they were split
+	restarts      int
+	losses        int          // of its place in the oplog
+	lookupBytes   atomic.Int64 // the mean size of the documents last looked up
+	warned        bool         // that the collection is missing
 
 	done bool
 	err  error

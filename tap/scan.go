@@ -18,6 +18,9 @@ const (
 	rangesPerCursor = 4
 	// startBytes of a range are read before it is split.
 	startBytes = 1 << 20
+	// heldBytes bounds the documents that a scan's cursors hold at once, one each.
+	// Each takes about four times its size in memory, with its JSON and the garbage.
+	heldBytes = 32 << 20
 )
 
 var errPaused = errors.New("the scan was paused")
@@ -77,7 +80,7 @@ func (f *feed) scan(ctx context.Context, reader source.Reader, paused func() boo
 		f.split = true
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(f.settings.Parallelism)
+	group.SetLimit(min(f.settings.Parallelism, max(1, heldBytes/max(1, f.documentBytes))))
 	for _, ids := range slices.Clone(f.bookmark.Ranges) {
 		group.Go(func() error {
 			if paused() {
@@ -111,6 +114,7 @@ func (f *feed) startAndSplit(ctx context.Context, reader source.Reader, paused f
 		if !slices.Contains(f.bookmark.Ranges, ids) {
 			continue
 		}
+		f.documentBytes = documentBytes
 		split, documents, err := reader.Split(ctx, *ids, parts, documentBytes)
 		if err == nil {
 			err = f.commit(ctx, func(b *Bookmark) { b.replace(ids, split) })

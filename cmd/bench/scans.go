@@ -29,6 +29,7 @@ func (b *bench) scans() {
 		{"200,000 of 1 KB, 20 ms away", b.orders(200_000), distant},
 		{"200 collections of 10, 20 ms away", smallCollections(b.scaled(200)), distant},
 		{"5,000,000 nested, 1 KB", b.orders(5_000_000), near},
+		{"160 of 15 MB", dataset{"huger", 1, b.scaled(160), oldObjectID, huge.body}, near},
 	} {
 		if !t.wants(shape.name) {
 			continue
@@ -37,10 +38,11 @@ func (b *bench) scans() {
 		ours, drained := b.time(b.ours(scan)), b.time(b.drain(scan))
 		dumped := b.time(contender{name: "mongodump", command: mongoTool("mongodump", scan, "--archive")})
 		var theirs, exported usage
-		if shape.data.documents <= 500_000 { // ten times as many would take them ten minutes
+		tenfold := shape.data.database == "huger" || shape.data.documents > 500_000 // which would take these two many minutes
+		if !tenfold {
 			theirs = b.time(b.python(scan))
 		}
-		if shape.data.documents <= 500_000 && shape.data.collections == 1 {
+		if !tenfold && shape.data.collections == 1 {
 			exported = b.time(contender{name: "mongoexport", command: mongoTool("mongoexport", scan, "--collection=c0"), marker: "\n", want: scan.lines})
 		}
 		closeLink()
