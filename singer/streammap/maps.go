@@ -3,6 +3,7 @@
 package streammap
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ type Maps struct {
 // definition is one entry of stream_maps.
 type definition struct {
 	key        string
+	text       json.RawMessage
 	source     string // the name or glob that it applies to
 	isCopy     bool
 	drop       bool
@@ -62,7 +64,7 @@ func (s Settings) Compile() (*Maps, error) {
 		m.flattening = &flattening{*s.MaxDepth, s.MaxKeyLength, s.Separator}
 	}
 	for _, entry := range s.StreamMaps {
-		d, value := &definition{key: entry.Name, source: entry.Name}, gjson.ParseBytes(entry.Value)
+		d, value := &definition{key: entry.Name, text: entry.Value, source: entry.Name}, gjson.ParseBytes(entry.Value)
 		var err error
 		switch {
 		case entry.Name == "__else__" && isNull(value):
@@ -160,7 +162,28 @@ func (m *Maps) For(name, id string, schema singer.Schema, keys []string) ([]*Out
 		if err = output.flatten(m.flattening); err != nil {
 			return nil, fmt.Errorf("flattening %s: %w", name, err)
 		}
+		output.Recipe = m.recipe(d)
 		outputs = append(outputs, output)
 	}
 	return outputs, nil
+}
+
+// recipe is the same for the same settings, whatever their order and spacing.
+func (m *Maps) recipe(d *definition) string {
+	var parts []string
+	for _, entry := range singer.Members(d.text) {
+		if value := gjson.ParseBytes(entry.Value); isNull(value) {
+			parts = append(parts, entry.Name)
+		} else {
+			parts = append(parts, entry.Name+"="+strings.TrimSpace(fmt.Sprint(value.Value())))
+		}
+	}
+	if bytes.Contains(d.text, []byte("config")) {
+		parts = append(parts, fmt.Sprint("config=", gjson.ParseBytes(m.config).Value()))
+	}
+	if m.flattening != nil {
+		parts = append(parts, fmt.Sprint("flattening=", *m.flattening))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "\n")
 }

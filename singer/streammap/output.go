@@ -24,6 +24,8 @@ type Output struct {
 	// Spill, if set, names an object column that holds values of other columns
 	// under their names. Those of Replaced are taken out of it.
 	Spill string
+	// Recipe is the settings that make its records from the source's, or "" if there are none.
+	Recipe string
 
 	unchanged  bool
 	slotOf     map[string]int // of each column of the source
