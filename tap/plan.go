@@ -62,8 +62,8 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, state *singer.S
 	if err := p.name(t.settings, known); err != nil {
 		return nil, InputError{err}
 	}
-	if len(p.streams) == 0 {
-		t.log.Warn("no stream is selected")
+	if err := t.preflight(ctx, p); err != nil {
+		return nil, err
 	}
 	for _, entry := range t.vanished(slices.Concat(collections, listed), state.Incoming()) {
 		t.log.Warn(fmt.Sprintf("%s.%s has a bookmark, but is missing and no longer in the catalog; its rows stay in the target", entry.Database, entry.Table))

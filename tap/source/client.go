@@ -31,13 +31,15 @@ const (
 type Client struct {
 	Server Server
 
-	mongo     *mongo.Client
-	tunnel    *tunnel
-	reads     *readpref.ReadPref
-	slots     chan struct{} // one for each open cursor
-	log       *slog.Logger
-	near      atomic.Bool // some command took less than nearRoundTrip
-	cannotPin atomic.Bool // the server refuses collectionUUID
+	mongo  *mongo.Client
+	tunnel *tunnel
+	reads  *readpref.ReadPref
+	// Change streams and their snapshots have slots of their own, so that no long
+	// scan of another stream lets their bookmarks expire.
+	slots, logSlots slots
+	log             *slog.Logger
+	near            atomic.Bool // some command took less than nearRoundTrip
+	cannotPin       atomic.Bool // the server refuses collectionUUID
 }
 
 // Server is what the handshake tells of a deployment.
@@ -55,7 +57,7 @@ func (s Server) Standalone() bool { return s.ReplicaSet == "" && !s.Sharded }
 // Connect reaches the deployment and logs in. It does not retry: a server that
 // is not there at the start is most often a wrong address.
 func Connect(ctx context.Context, address *Address, maxCursors int, log *slog.Logger) (*Client, error) {
-	c := &Client{slots: make(chan struct{}, maxCursors), log: log, reads: readpref.Primary()}
+	c := &Client{slots: make(slots, maxCursors), logSlots: make(slots, maxCursors), log: log, reads: readpref.Primary()}
 	settings, err := address.clientOptions()
 	if err != nil {
 		return nil, err
@@ -134,31 +136,5 @@ func (c *Client) run(ctx context.Context, database string, command bson.D, from 
 func (c *Client) noteRoundTrip(asked time.Time) {
 	if time.Since(asked) < nearRoundTrip {
 		c.near.Store(true)
-	}
-}
-
-// acquire waits for leave to open a cursor.
-func (c *Client) acquire(ctx context.Context) (release func(), err error) {
-	select {
-	case c.slots <- struct{}{}:
-		return func() { <-c.slots }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-// acquireSpare takes up to count of the slots that nobody is waiting for.
-func (c *Client) acquireSpare(count int) (taken int, release func()) {
-	for range count {
-		select {
-		case c.slots <- struct{}{}:
-			taken++
-		default:
-		}
-	}
-	return taken, func() {
-		for range taken {
-			<-c.slots
-		}
 	}
 }

@@ -27,7 +27,7 @@ func (r Reader) ScanIDs(ctx context.Context, ids raw.Range, each BatchFunc) erro
 var errLookAgain = errors.New("the range looks empty")
 
 func (r Reader) scan(ctx context.Context, ids raw.Range, each BatchFunc, options ...bson.E) error {
-	release, err := r.client.acquire(ctx)
+	release, err := r.client.slots.acquire(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // no place to resume from: after a transient error it calls restart, and
 // begins again.
 func (r Reader) ScanRows(ctx context.Context, restart func() error, each BatchFunc) error {
-	release, err := r.client.acquire(ctx)
+	release, err := r.client.slots.acquire(ctx)
 	if err != nil {
 		return err
 	}
