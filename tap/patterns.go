@@ -1,10 +1,47 @@
 package tap
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/source"
 )
+
+// admit applies the filters and the user's rights, and reports what matches nothing.
+func (t *Tap) admit(ctx context.Context, collections []source.Collection) ([]source.Collection, error) {
+	var names []string
+	var admitted []source.Collection
+	for _, collection := range collections {
+		names = append(names, collection.Name)
+		if t.settings.admits(collection.Name) {
+			admitted = append(admitted, collection)
+		}
+	}
+	for setting, patterns := range map[string][]collectionPattern{"filter_collections": t.settings.wanted, "exclude_collections": t.settings.unwanted} {
+		for _, pattern := range patterns {
+			if !slices.ContainsFunc(names, pattern.matches) {
+				t.log.Warn(fmt.Sprintf("%s: %q matches no collection; the nearest is %q", setting, pattern.text, singer.Nearest(pattern.text, names)))
+			}
+		}
+	}
+	if len(admitted) == 0 {
+		return nil, InputError{errors.New("filter_collections and exclude_collections leave no collection; " +
+			"each entry is a name or a regular expression, such as orders_.*")}
+	}
+	readable, refused := t.client.Readable(ctx, admitted)
+	for _, collection := range refused {
+		t.log.Info(fmt.Sprintf("leaving out %s, which the user may not read", collection))
+	}
+	if len(readable) == 0 {
+		return nil, errors.New("the user may read none of the collections; grant it the read role on the database")
+	}
+	return readable, nil
+}
 
 // admits reports whether filter_collections and exclude_collections let a collection through.
 func (s *Settings) admits(name string) bool {
