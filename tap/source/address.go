@@ -16,18 +16,19 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/singer/tunnel"
 )
 
 // Connection holds the settings that say where MongoDB is and how to log in.
 type Connection struct {
-	String            string  `json:"mongodb_connection_string"`
-	CredentialJSON    string  `json:"documentdb_credential_json_string"`
-	ExtraOptionsJSON  string  `json:"documentdb_credential_json_extra_options"`
-	Username          string  `json:"username"`
-	Password          string  `json:"password"`
-	TLSCA             string  `json:"tls_ca"`
-	TLSCertificateKey string  `json:"tls_certificate_key"`
-	Tunnel            *Tunnel `json:"ssh_tunnel"`
+	String            string           `json:"mongodb_connection_string"`
+	CredentialJSON    string           `json:"documentdb_credential_json_string"`
+	ExtraOptionsJSON  string           `json:"documentdb_credential_json_extra_options"`
+	Username          string           `json:"username"`
+	Password          string           `json:"password"`
+	TLSCA             string           `json:"tls_ca"`
+	TLSCertificateKey string           `json:"tls_certificate_key"`
+	Tunnel            *tunnel.Settings `json:"ssh_tunnel"`
 }
 
 // Address is a Connection that has been checked and put together.
@@ -39,7 +40,7 @@ type Address struct {
 	username, password string
 	options            [][2]string // in order, since readPreferenceTags repeats
 	ca, certificateKey []byte
-	tunnel             *tunnelConfig
+	tunnel             *tunnel.Config
 	secrets            []string
 }
 
@@ -62,7 +63,7 @@ func (c Connection) Resolve() (*Address, error) {
 		err = a.readTLS(c)
 	}
 	if err == nil && c.Tunnel != nil {
-		a.tunnel, err = c.Tunnel.resolve()
+		a.tunnel, err = c.Tunnel.Resolve()
 		err = label("ssh_tunnel", err)
 	}
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
+	"tap-mongodb/singer/tunnel"
 	"tap-mongodb/tap/raw"
 )
 
@@ -32,7 +33,7 @@ type Client struct {
 	Server Server
 
 	mongo  *mongo.Client
-	tunnel *tunnel
+	tunnel *tunnel.Tunnel
 	reads  *readpref.ReadPref
 	// Change streams and their snapshots have slots of their own, so that no long
 	// scan of another stream lets their bookmarks expire.
@@ -63,8 +64,8 @@ func Connect(ctx context.Context, address *Address, maxCursors int, log *slog.Lo
 		return nil, err
 	}
 	if address.tunnel != nil {
-		if c.tunnel, err = openTunnel(ctx, address.tunnel); err != nil {
-			return nil, fmt.Errorf("ssh_tunnel: %w", err)
+		if c.tunnel, err = tunnel.Open(ctx, address.tunnel); err != nil {
+			return nil, err
 		}
 		settings.SetDialer(c.tunnel)
 	}
@@ -100,7 +101,7 @@ func (c *Client) Close() {
 		_ = c.mongo.Disconnect(ctx)
 	}
 	if c.tunnel != nil {
-		c.tunnel.close()
+		c.tunnel.Close()
 	}
 }
 

@@ -5,31 +5,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-)
 
-// readPEM takes PEM text, or the path of a file that holds it. Its errors do
-// not quote the setting, which may be a key that lost its first line.
-func readPEM(setting string) ([]byte, error) {
-	if strings.Contains(setting, "-----BEGIN") {
-		// Environment variables often hold line breaks as \n.
-		return []byte(strings.ReplaceAll(setting, `\n`, "\n")), nil
-	}
-	if rest, inHome := strings.CutPrefix(setting, "~/"); inHome {
-		home, _ := os.UserHomeDir()
-		setting = filepath.Join(home, rest)
-	}
-	text, err := os.ReadFile(setting)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("it is neither PEM text nor a readable file (%w)", failure.Err)
-	}
-	return text, err
-}
+	"tap-mongodb/singer/tunnel"
+)
 
 func (a *Address) readTLS(c Connection) (err error) {
 	if c.TLSCA == "" && c.TLSCertificateKey == "" {
@@ -40,12 +21,12 @@ func (a *Address) readTLS(c Connection) (err error) {
 	}
 	a.setOption("tls", "true")
 	if c.TLSCA != "" {
-		if a.ca, err = readPEM(c.TLSCA); err != nil {
+		if a.ca, err = tunnel.ReadPEM(c.TLSCA); err != nil {
 			return label("tls_ca", err)
 		}
 	}
 	if c.TLSCertificateKey != "" {
-		a.certificateKey, err = readPEM(c.TLSCertificateKey)
+		a.certificateKey, err = tunnel.ReadPEM(c.TLSCertificateKey)
 	}
 	return label("tls_certificate_key", err)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,7 +18,7 @@ type Proxy struct {
 
 	listener net.Listener
 	mutex    sync.Mutex
-	open     map[net.Conn]bool
+	open     map[*valve]bool
 }
 
 // Link is what a proxy does to the traffic. The zero Link does nothing.
@@ -46,10 +47,11 @@ func listen(server string, serve func(client, server net.Conn)) (*Proxy, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{Address: listener.Addr().String(), listener: listener, open: map[net.Conn]bool{}}
+	p := &Proxy{Address: listener.Addr().String(), listener: listener, open: map[*valve]bool{}}
 	p.URI = "mongodb://" + p.Address + "/?directConnection=true"
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
+			client := &valve{Conn: socket, closed: make(chan struct{})}
 			p.mutex.Lock()
 			p.open[client] = true
 			p.mutex.Unlock()
@@ -63,6 +65,42 @@ func listen(server string, serve func(client, server net.Conn)) (*Proxy, error) 
 		}
 	}()
 	return p, nil
+}
+
+// valve is a client's connection, which can be frozen.
+type valve struct {
+	net.Conn
+	frozen atomic.Bool
+	closed chan struct{}
+}
+
+func (v *valve) Read(data []byte) (int, error) {
+	n, err := v.Conn.Read(data)
+	if v.frozen.Load() {
+		<-v.closed
+		return 0, net.ErrClosed
+	}
+	return n, err
+}
+
+func (v *valve) Write(data []byte) (int, error) {
+	if v.frozen.Load() {
+		return len(data), nil
+	}
+	return v.Conn.Write(data)
+}
+
+// Close keeps from a frozen client that the server has hung up.
+func (v *valve) Close() error {
+	if v.frozen.Load() {
+		return nil
+	}
+	return v.Conn.Close()
+}
+
+func (v *valve) cut() {
+	close(v.closed)
+	_ = v.Conn.Close()
 }
 
 // relay delays each piece without holding up the next, as a long wire does.
@@ -93,9 +131,19 @@ func (p *Proxy) Cut() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for client := range p.open {
-		_ = client.Close()
+		client.cut()
 	}
 	clear(p.open)
+}
+
+// Freeze stops forwarding on every open connection, and closes none of them,
+// as a firewall does that has forgotten them. New ones still get through.
+func (p *Proxy) Freeze() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for client := range p.open {
+		client.frozen.Store(true)
+	}
 }
 
 // Close stops the proxy.
