@@ -66,7 +66,8 @@ type evaluator struct {
 	slots  []string // each column's JSON, or "" if the record lacks it
 	// sawNull is set when a field is missing or null. An operation that then
 	// fails on None gives null.
-	sawNull bool
+	sawNull      bool
+	holdsDecimal func(text string) bool
 }
 
 func newEvaluator(columns int) *evaluator {

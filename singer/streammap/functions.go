@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -25,12 +24,13 @@ type builtin = func(*starlark.Thread, *starlark.Builtin, starlark.Tuple, []starl
 // underscores for dots. Names that begin with one stand for syntax.
 var functions = func() starlark.StringDict {
 	all := starlark.StringDict{}
-	for _, name := range []string{"abs", "all", "any", "bool", "dict", "max", "min", "sorted", "tuple"} {
+	for _, name := range []string{"abs", "all", "any", "bool", "tuple"} {
 		all[name] = starlark.Universe[name]
 	}
 	now := func(layout string) builtin { return constant(func() string { return time.Now().UTC().Format(layout) }) }
 	for name, function := range map[string]builtin{
-		"_index": index, "_attribute": attribute, "_slice": slice, "_method": callMethod, "_equal": equal, "_texts": formatOperands,
+		"_index": index, "_attribute": attribute, "_slice": slice, "_method": callMethod,
+		"_operate": operate, "_is": identical, "dict": toDict, "min": ordered("min"), "max": ordered("max"), "sorted": ordered("sorted"),
 		"md5":    ofText(func(text string) (any, error) { sum := md5.Sum([]byte(text)); return sum[:], nil }),
 		"sha256": ofText(func(text string) (any, error) { sum := sha256.Sum256([]byte(text)); return sum[:], nil }),
 		"int":    cast("int"), "float": cast("float"), "str": toText, "len": length, "list": toList,
@@ -38,8 +38,10 @@ var functions = func() starlark.StringDict {
 
 		"json_dumps": dumpJSON, "json_loads": ofText(loadJSON),
 		"datetime_datetime_now": now(singer.TimeLayout), "datetime_datetime_utcnow": now(singer.TimeLayout),
-		"datetime_date_today":             now(time.DateOnly),
-		"datetime_datetime_fromisoformat": ofText(func(text string) (any, error) { return parseDate(text) }),
+		"datetime_date_today": now(time.DateOnly),
+		// Dates compare as text, so they are in UTC. The parts of one are read at its own offset.
+		"datetime_datetime_fromisoformat": ofText(func(text string) (any, error) { moment, err := parseDate(text); return moment.UTC(), err }),
+		"_local_date":                     ofText(func(text string) (any, error) { return parseDate(text) }),
 	} {
 		all[name] = starlark.NewBuiltin(name, function)
 	}
@@ -63,7 +65,7 @@ func ofText(function func(string) (any, error)) builtin {
 		case []byte:
 			return starlark.String(hex.EncodeToString(result)), err
 		case time.Time:
-			return starlark.String(strings.Replace(result.Format(singer.TimeLayout), ".000000", "", 1)), err
+			return starlark.String(isoText(result)), err
 		case starlark.Value:
 			return result, err
 		default:
@@ -82,6 +84,9 @@ func cast(name string) builtin {
 	return func(thread *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
 		if len(arguments) > 0 {
 			if text, ok := starlark.AsString(arguments[0]); ok {
+				if name == "float" && strings.ContainsAny(text, "xX") {
+					return nil, errors.New("float: the text is not a decimal number")
+				}
 				arguments = append(starlark.Tuple{starlark.String(strings.TrimSpace(text))}, arguments[1:]...)
 			}
 		}
@@ -132,41 +137,19 @@ func characters(value starlark.Value) starlark.Value {
 	return all
 }
 
-// equal is Python's ==, under which True is 1.
-func equal(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-	comparable := func(value starlark.Value) starlark.Value {
-		switch v := value.(type) {
-		case starlark.Bool:
-			return starlark.MakeInt(map[starlark.Bool]int{true: 1}[v])
-		case lazyObject:
-			return v.dict()
-		}
-		return value
-	}
-	if arguments[0] == starlark.None || arguments[1] == starlark.None {
-		return starlark.Bool(arguments[0].Type() == arguments[1].Type()), nil
-	}
-	same, err := starlark.Equal(comparable(arguments[0]), comparable(arguments[1]))
-	return starlark.Bool(same), err
+func toDict(thread *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+	dict, err := starlark.Call(thread, starlark.Universe["dict"], arguments, keywords)
+	return dict, errors.Join(err, checkKeys(dict))
 }
 
-// formatOperands prepares the operands of %s and format, where Starlark would write 1e+06.
-func formatOperands(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-	if several, ok := arguments[0].(starlark.Tuple); ok {
-		arguments = several
-	} else if _, named := arguments[0].(starlark.Mapping); named {
-		return arguments[0], nil
-	}
-	texts := slices.Clone(arguments)
-	for i, value := range texts {
-		if value == starlark.None {
-			return nil, errors.New("format got NoneType")
+// ordered makes min, max or sorted.
+func ordered(name string) builtin {
+	return func(thread *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+		if err := checkOrder(thread, arguments); err != nil {
+			return nil, err
 		}
-		if _, isInteger := value.(starlark.Int); !isInteger {
-			texts[i] = starlark.String(pythonText(value))
-		}
+		return starlark.Call(thread, starlark.Universe[name], arguments, keywords)
 	}
-	return texts, nil
 }
 
 func randomFraction(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
@@ -176,7 +159,7 @@ func randomFraction(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.
 func randomBelow(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
 	var top int
 	err := starlark.UnpackPositionalArgs(b.Name(), arguments, keywords, 1, &top)
-	return starlark.MakeInt(rand.IntN(max(1, top))), err
+	return starlark.MakeInt(int(rand.Float64() * float64(top))), err
 }
 
 func dumpJSON(thread *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {

@@ -26,6 +26,14 @@ func (o *Output) NewMapper() *Mapper {
 	return &Mapper{Output: o, evaluator: newEvaluator(len(o.slotOf))}
 }
 
+// RecognizeDecimals gives the mapper a test for whether some text stands for a
+// Decimal128 in the current record. Adding or ordering such text is then refused.
+func (m *Mapper) RecognizeDecimals(holds func(text string) bool) {
+	if m != nil {
+		m.holdsDecimal = holds
+	}
+}
+
 // Append appends the mapped record, or returns false if the filter drops it. A
 // delete always passes the filter: it lacks the fields that let its row in.
 func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool, err error) {

@@ -63,6 +63,32 @@ func TestAWrongValueIsAnErrorThatDoesNotShowIt(t *testing.T) {
 	}
 }
 
+func TestADecimal128IsNotCalculatedWithAsText(t *testing.T) {
+	run := func(expression string) (string, error) {
+		mapped, err := outputs(fmt.Sprintf(`{"c": {"v": %s}}`, singer.Quote(expression)))
+		Check(t, err)
+		mapper := mapped[0].NewMapper()
+		mapper.RecognizeDecimals(func(text string) bool { return text == "9.50" || text == "10" })
+		record, _, err := mapper.Append(nil, []byte(`{"id":"1","document":{"price":"9.50","tax":"10","area":"47","phone":"555"}}`), false)
+		return string(singer.Members(record).Get("v")), err
+	}
+	for _, expression := range []string{
+		"document.price * 2", "2 * document.tax", "document.price + document.tax", "document.price > document.tax", "document.price > '10'",
+		"max(document.price, document.tax)", "sorted([document.price, document.tax])",
+	} {
+		_, err := run(expression)
+		Contains(t, fmt.Sprint(err), "Decimal128", "float()")
+	}
+	for expression, want := range map[string]string{
+		"float(document.price) * 2": "19.0", "f'{document.price}{document.tax}'": `"9.5010"`, "document.price + ' EUR'": `"9.50 EUR"`,
+		"document.area + document.phone": `"47555"`, "bool(document.area < document.phone)": "true",
+	} {
+		value, err := run(expression)
+		Check(t, err)
+		Equal(t, want, value)
+	}
+}
+
 func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 	for definition, want := range map[string]string{
 		`{"v": "fake.name()"}`:                  "fake.name is not supported",
@@ -75,6 +101,9 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		`{"v": "'%.2f' % 1"}`:                   "%.2f",
 		`{"v": "md5(email)"}`:                   "email is not defined",
 		`{"v": "json.dumps(id, indent=2)"}`:     "indent of json.dumps",
+		`{"v": "id is document"}`:               "only before None, True or False",
+		`{"v": "id.istitle()"}`:                 "istitle is not supported",
+		`{"v": "id.strftime('%c')"}`:            "%c of strftime",
 		`{"v": 5}`:                              "expression in quotes",
 		`{"password": "__NULL__"}`:              "password is not a column",
 		`{"id": null}`:                          "key property id",

@@ -7,17 +7,19 @@ import (
 	"slices"
 	"strings"
 
+	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
 
 const maxExpressionBytes = 10000
 
-// expression is a Python expression in Starlark's terms. Indexing, attributes
-// and method calls become calls of our own functions, which count characters as
-// Python does and notice a missing field.
+// expression is a Python expression in Starlark's terms. Operators, indexing,
+// attributes and method calls become calls of our own functions, which follow
+// Python's rules and notice a missing field.
 type expression struct {
 	text     string
 	starlark string
+	tree     syntax.Expr
 	names    []string // that it reads from the record or the stream
 }
 
@@ -35,7 +37,7 @@ func translate(text string) (*expression, error) {
 		return nil, fmt.Errorf("cannot run %q: %s (**, chained comparisons, sets and generators are not supported)", e.text, failure.Msg)
 	}
 	p := printer{expression: e}
-	e.starlark = p.print(tree)
+	e.starlark, e.tree = p.print(tree), tree
 	if p.err != nil {
 		return nil, fmt.Errorf("cannot run %q: %w", e.text, p.err)
 	}
@@ -43,24 +45,35 @@ func translate(text string) (*expression, error) {
 }
 
 var (
-	pythonToken = regexp.MustCompile(`(?s)(?:\b[fF])?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\bis\s+not\b|\bis\b`)
+	pythonToken = regexp.MustCompile(`(?s)'''.*?'''|""".*?"""|(?:\b[fF])?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\bis(?:\s+not)?(?:\s+(?:None|True|False))?\b`)
 	placeholder = regexp.MustCompile(`\{\{|\}\}|\{[^{}]*\}`)
 	formatSpec  = regexp.MustCompile(`(![rsa]|:[^\])'"]*)\}$`)
-	numericVerb = regexp.MustCompile(`%[^s%(]`)
 	// Starlark has % and format, but without widths or precisions.
 	literalSpec = regexp.MustCompile(`%[-+ 0-9.#]+[a-zA-Z]|\{[^{}]*:[^{}]+\}`)
 )
+
+// identityPrefix marks the None, True or False that followed is, once that has become ==.
+const identityPrefix = "__is_"
 
 // rewriteTokens replaces the syntax that Starlark lacks: is, and f-strings.
 func rewriteTokens(text string) (_ string, err error) {
 	text = pythonToken.ReplaceAllStringFunc(text, func(token string) string {
 		switch {
-		case token == "is":
-			return "=="
 		case strings.HasPrefix(token, "is"):
-			return "!="
+			words := strings.Fields(token)
+			operand := words[len(words)-1]
+			if operand == "is" || operand == "not" {
+				err = errors.New("is and is not are supported only before None, True or False; use == or !=")
+			}
+			if slices.Contains(words, "not") {
+				return "!= " + identityPrefix + operand
+			}
+			return "== " + identityPrefix + operand
 		case token[0] != 'f' && token[0] != 'F':
 			return token
+		}
+		if strings.ContainsAny(placeholder.ReplaceAllString(token, ""), "{}") {
+			err = fmt.Errorf("the nested or unmatched braces in %s are not supported", token)
 		}
 		quote := token[1:2]
 		return "(" + placeholder.ReplaceAllStringFunc(token[1:], func(part string) string {
@@ -105,6 +118,9 @@ func (p *printer) print(node syntax.Expr) string {
 	case nil:
 		return "None"
 	case *syntax.Literal:
+		if n.Token == syntax.BYTES {
+			return p.refuse("bytes are not supported")
+		}
 		return n.Raw
 	case *syntax.Ident:
 		if n.Name == "None" || n.Name == "True" || n.Name == "False" {
@@ -117,23 +133,12 @@ func (p *printer) print(node syntax.Expr) string {
 	case *syntax.ParenExpr:
 		return "(" + p.print(n.X) + ")"
 	case *syntax.UnaryExpr:
+		if n.Op == syntax.STARSTAR {
+			return p.refuse("** is not supported")
+		}
 		return n.Op.String() + " " + p.print(n.X)
 	case *syntax.BinaryExpr:
-		if name, isKeyword := n.X.(*syntax.Ident); isKeyword && n.Op == syntax.EQ {
-			return name.Name + "=" + p.print(n.Y)
-		}
-		switch template, isLiteral := n.X.(*syntax.Literal); {
-		case n.Op == syntax.EQL:
-			return "_equal(" + p.list(n.X, n.Y) + ")"
-		case n.Op == syntax.NEQ:
-			return "(not _equal(" + p.list(n.X, n.Y) + "))"
-		case n.Op == syntax.PERCENT && isLiteral && template.Token == syntax.STRING:
-			p.checkFormat(template)
-			if !numericVerb.MatchString(template.Raw) {
-				return template.Raw + " % _texts(" + p.print(n.Y) + ")"
-			}
-		}
-		return p.print(n.X) + " " + n.Op.String() + " " + p.print(n.Y)
+		return p.binary(n)
 	case *syntax.CondExpr:
 		return p.print(n.True) + " if " + p.print(n.Cond) + " else " + p.print(n.False)
 	case *syntax.ListExpr:
@@ -141,7 +146,7 @@ func (p *printer) print(node syntax.Expr) string {
 	case *syntax.TupleExpr:
 		return "(" + p.list(n.List...) + ")"
 	case *syntax.DictExpr:
-		return "{" + p.list(n.List...) + "}"
+		return "dict({" + p.list(n.List...) + "})"
 	case *syntax.DictEntry:
 		return p.print(n.Key) + ": " + p.print(n.Value)
 	case *syntax.IndexExpr:
@@ -154,13 +159,52 @@ func (p *printer) print(node syntax.Expr) string {
 		} else if name != "" {
 			return p.refuse("%s is not supported", name)
 		}
-		return fmt.Sprintf("_attribute(%s, %q)", p.print(n.X), n.Name.Name)
+		return fmt.Sprintf("_attribute(%s, %q)", p.receiver(n.X), n.Name.Name)
 	case *syntax.CallExpr:
 		return p.call(n)
 	case *syntax.Comprehension:
 		return p.comprehension(n)
 	}
 	return p.refuse("lambda is not supported")
+}
+
+func (p *printer) binary(n *syntax.BinaryExpr) string {
+	if name, isName := n.Y.(*syntax.Ident); isName && strings.HasPrefix(name.Name, identityPrefix) {
+		return fmt.Sprintf("(_is(%s, %s) %s True)", p.print(n.X), strings.TrimPrefix(name.Name, identityPrefix), n.Op)
+	}
+	switch n.Op {
+	case syntax.EQ: // a keyword argument
+		return n.X.(*syntax.Ident).Name + "=" + p.print(n.Y)
+	case syntax.AND, syntax.OR:
+		return p.print(n.X) + " " + n.Op.String() + " " + p.print(n.Y)
+	case syntax.PERCENT:
+		p.checkFormat(n.X)
+	}
+	return fmt.Sprintf("_operate(%d, %s %s)", n.Op, p.list(n.X, n.Y), starlark.Bool(showsText(n.X) || showsText(n.Y)))
+}
+
+// showsText reports whether a node is text whatever the record holds.
+func showsText(node syntax.Expr) bool {
+	switch n := node.(type) {
+	case *syntax.Literal:
+		return n.Token == syntax.STRING
+	case *syntax.ParenExpr:
+		return showsText(n.X)
+	case *syntax.BinaryExpr:
+		return n.Op == syntax.PLUS && (showsText(n.X) || showsText(n.Y))
+	case *syntax.CallExpr:
+		function, isFunction := n.Fn.(*syntax.Ident)
+		return isFunction && function.Name == "str"
+	}
+	return false
+}
+
+// receiver prints what stands before a dot. A date that is parsed there keeps its offset.
+func (p *printer) receiver(node syntax.Expr) string {
+	if call, isCall := node.(*syntax.CallExpr); isCall && moduleMember(call.Fn) == "datetime.datetime.fromisoformat" {
+		return "_local_date(" + p.list(call.Args...) + ")"
+	}
+	return p.print(node)
 }
 
 // variable keeps the user's names apart from those of functions.
@@ -177,6 +221,11 @@ func (p *printer) call(call *syntax.CallExpr) string {
 		if dot.Name.Name == "format" {
 			p.checkFormat(dot.X)
 		}
+		if dot.Name.Name == "strftime" && len(call.Args) > 0 {
+			if layout, isLiteral := call.Args[0].(*syntax.Literal); isLiteral {
+				p.err = errors.Join(p.err, checkDirectives(layout.Raw))
+			}
+		}
 	} else {
 		p.checkKeywords(call, name)
 	}
@@ -190,7 +239,7 @@ func (p *printer) call(call *syntax.CallExpr) string {
 	case !isMethodName(dot.Name.Name):
 		return p.refuse("the method %s is not supported", dot.Name.Name)
 	}
-	return fmt.Sprintf("_method(%s, %q, %s)", p.print(dot.X), dot.Name.Name, p.list(call.Args...))
+	return fmt.Sprintf("_method(%s, %q, %s)", p.receiver(dot.X), dot.Name.Name, p.list(call.Args...))
 }
 
 var keywords = map[string][]string{
@@ -250,7 +299,7 @@ func (p *printer) comprehension(n *syntax.Comprehension) string {
 	text := p.print(n.Body) + clauses
 	p.bound = p.bound[:outer]
 	if n.Curly {
-		return "{" + text + "}"
+		return "dict({" + text + "})"
 	}
 	return "[" + text + "]"
 }

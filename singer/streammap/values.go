@@ -2,7 +2,9 @@ package streammap
 
 import (
 	"errors"
+	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"go.starlark.net/starlark"
@@ -18,6 +20,10 @@ func valueOf(parsed gjson.Result) starlark.Value {
 	case parsed.Type == gjson.Number:
 		if integer, err := strconv.ParseInt(parsed.Raw, 10, 64); err == nil {
 			return starlark.MakeInt64(integer)
+		}
+		if !strings.ContainsAny(parsed.Raw, ".eE") {
+			integer, _ := new(big.Int).SetString(parsed.Raw, 10) // it is valid JSON
+			return starlark.MakeBigInt(integer)
 		}
 		return starlark.Float(parsed.Num)
 	case parsed.IsBool():
@@ -55,10 +61,43 @@ func (o lazyObject) Iterate() starlark.Iterator { return o.dict().Iterate() }
 
 func (o lazyObject) Get(key starlark.Value) (starlark.Value, bool, error) {
 	wanted, isText := starlark.AsString(key)
+	if !isText {
+		_, err := key.Hash()
+		return nil, false, err
+	}
 	for name, value := range gjson.Parse(string(o)).ForEach {
-		if isText && name.Str == wanted {
+		if name.Str == wanted {
 			return valueOf(value), true, nil
 		}
 	}
 	return nil, false, nil
 }
+
+// view is the result of a dict's keys, values or items. It is not a list: Python prints and compares it differently.
+type view struct {
+	method string
+	items  *starlark.List
+}
+
+func newView(method string, object starlark.IterableMapping) view {
+	var items []starlark.Value
+	for _, item := range object.Items() {
+		switch method {
+		case "keys":
+			items = append(items, item[0])
+		case "values":
+			items = append(items, item[1])
+		default:
+			items = append(items, item)
+		}
+	}
+	return view{method, starlark.NewList(items)}
+}
+
+func (v view) String() string             { return v.Type() + "(" + pythonRepr(v.items) + ")" }
+func (v view) Type() string               { return "dict_" + v.method }
+func (v view) Freeze()                    {}
+func (v view) Truth() starlark.Bool       { return v.items.Truth() }
+func (v view) Hash() (uint32, error)      { return 0, errors.New("unhashable type: " + v.Type()) }
+func (v view) Len() int                   { return v.items.Len() }
+func (v view) Iterate() starlark.Iterator { return v.items.Iterate() }

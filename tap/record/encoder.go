@@ -48,12 +48,13 @@ func (r *Row) Deleted() bool { return r.Operation == "delete" }
 // Encoder writes records. Each goroutine needs its own.
 type Encoder struct {
 	*Format
-	ids     *IDs
-	columns []column
-	json    jsonWriter // in the stream's mode
-	plain   jsonWriter
-	masker  masker
-	idText  []byte
+	ids      *IDs
+	columns  []column
+	json     jsonWriter // in the stream's mode
+	plain    jsonWriter
+	masker   masker
+	idText   []byte
+	document bson.Raw // of the last row, masked
 
 	slotOf    map[string]int
 	slots     []bson.RawValue // by column
@@ -121,6 +122,7 @@ func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err err
 		event = e.masker.event(row.Event)
 	}
 	document := e.masker.apply(row.Document)
+	e.document = document
 	if e.Flat {
 		e.sortFields(document)
 	}
@@ -210,6 +212,20 @@ func (e *Encoder) object(dst []byte, document bson.Raw) []byte {
 		return append(dst, "null"...)
 	}
 	return e.json.container(dst, document, false)
+}
+
+// HoldsDecimal reports whether the last row's document has a Decimal128 that is
+// written as this text. The record itself does not tell one from a string.
+func (e *Encoder) HoldsDecimal(text string) bool { return holdsDecimal(e.document, text) }
+
+func holdsDecimal(container bson.Raw, text string) bool {
+	for _, value := range raw.Fields(container) {
+		nests := value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray
+		if (nests && holdsDecimal(value.Value, text)) || (value.Type == bson.TypeDecimal128 && string(appendDecimal(nil, value)) == text) {
+			return true
+		}
+	}
+	return false
 }
 
 // IDDocument returns {_id: id}, the document of a delete.
