@@ -1,7 +1,6 @@
 package tap
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +11,11 @@ import (
 )
 
 func (s *stream) chooseFormat(entry *singer.Entry) error {
-	settings, declared := s.settings, entry.Schema.Properties()
+	settings := s.settings
+	var declared singer.Object
+	for _, property := range entry.Schema.Properties() {
+		declared.Set(property.Name, property.Value) // of two with one name, the last counts
+	}
 	fields := slices.DeleteFunc(slices.Clone(declared), func(field singer.Member) bool {
 		return record.IsEnvelope(field.Name) || settings.wantsField(field.Name)
 	})
@@ -20,12 +23,19 @@ func (s *stream) chooseFormat(entry *singer.Entry) error {
 		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
 	}
 	for i := range fields {
-		fields[i].Value = json.RawMessage(record.Nullable(singer.Schema(fields[i].Value)))
+		fields[i].Value = record.FieldSchema(singer.Schema(fields[i].Value))
 	}
 	columns := settings.columns(fields, s.method == LogBased)
 	for _, name := range []string{"document", "namespace", "cluster_time"} {
-		if own := declared.Get(name); own != nil && columns.Get(name) != nil {
-			columns.Set(name, own)
+		if declared.Get(name) == nil || columns.Get(name) == nil {
+			continue
+		}
+		schema := record.DocumentSchema(singer.Schema(declared.Get(name)), settings.maps.Flattens())
+		if name != "document" {
+			schema = record.EnvelopeSchema(name, singer.Schema(declared.Get(name)))
+		}
+		if schema != nil {
+			columns.Set(name, schema)
 		}
 	}
 	if err := s.chooseKeys(entry, columns); err != nil {

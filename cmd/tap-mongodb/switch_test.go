@@ -116,10 +116,10 @@ func TestBothTapsRunStreamMapsAlike(t *testing.T) {
 			"__alias__": "people", "__else__": null, "__key_properties__": ["id"], "id": "object_id",
 			"domain": "document.email.split('@')[-1].upper()", "initial": "document['name'].strip()[:1]", "at": "int(document.name.find('Ø'))",
 			"adult": "bool(document.age >= 18 and not document.nick)", "nick": "'none' if document['nick'] is None else document['nick']",
-			"known": "document.get('absent') is not None", "half": "float(document.age / 2)", "rest": "int(document.age // 7 % 3)", "score": "str(document.score)",
+			"known": "bool(document.get('absent') is not None)", "half": "float(document.age / 2)", "rest": "int(document.age // 7 % 3)", "score": "str(document.score)",
 			"zip": "document.zip.zfill(5)", "number": "int(document.zip) + 1", "label": "f\"{document['name']}: {document.age + 1} is\"", "old": "'%s-%d' % (document.zip, 3)",
-			"tags": "','.join([t.upper() for t in document.tags if t != 'b'])", "dump": "json.dumps([document.tags, document.name])", "has": "'nick' in document",
-			"truth": "(document.age > 10) == 1", "repr": "str([document.tags, {'k': document.score}, \"it's\", None])", "percent": "'%s!' % document.score",
+			"tags": "','.join([t.upper() for t in document.tags if t != 'b'])", "dump": "json.dumps([document.tags, document.name])", "has": "bool('nick' in document)",
+			"truth": "bool((document.age > 10) == 1)", "repr": "str([document.tags, {'k': document.score}, \"it's\", None])", "percent": "'%s!' % document.score",
 			"local": "document.email.split(sep='@', maxsplit=1)[0]",
 			"sorted": "json.dumps({'b': 1, 'a': 2}, sort_keys=True)", "born": "document['_id'].generation_time.isoformat()",
 			"day": "document.at.strftime('%d.%m.%Y')", "year": "int(document.at.year)", "digest": "sha256(_['object_id'])", "from": "__original_stream_name__ + __stream_name__"

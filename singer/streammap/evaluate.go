@@ -24,6 +24,7 @@ type scope struct {
 type program struct {
 	function starlark.Value
 	slots    []int
+	isCopy   bool // the expression is just a column's name
 }
 
 const wholeRecord = -1
@@ -50,6 +51,7 @@ func (e *expression) bind(names scope, self string) (*program, error) {
 				e.text, name, strings.Join(slices.Sorted(maps.Keys(names.slotOf)), ", "))
 		}
 	}
+	p.isCopy = len(p.slots) == 1 && p.slots[0] != wholeRecord && e.text == e.names[0]
 	globals.Freeze()
 	var err error
 	p.function, err = starlark.EvalOptions(&syntax.FileOptions{}, &starlark.Thread{}, "", "lambda "+strings.Join(parameters, ", ")+": "+e.starlark, globals)

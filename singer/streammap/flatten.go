@@ -13,6 +13,11 @@ import (
 	"tap-mongodb/singer"
 )
 
+// overflow holds the nested values that do not fit their flattened columns.
+const overflow = "_overflow"
+
+const textSchema = `{"type":["string","null"]}`
+
 type flattening struct {
 	maxDepth, maxKeyLength int
 	separator              string
@@ -20,21 +25,28 @@ type flattening struct {
 
 // flatten expands the objects that declare properties. Other objects, and all
 // arrays, become JSON text.
-func (o *Output) flatten(f *flattening) error {
+func (o *Output) flatten(f *flattening, source singer.Schema) error {
 	o.flattening = f
 	if f == nil {
 		return nil
 	}
-	columns := f.columns(nil, o.Schema)
-	o.flatNames = map[string]bool{}
+	o.expanded = map[string]bool{}
+	columns, mayMisfit := o.flatColumns(nil, o.Schema)
+	// A source with an overflow has already put there what does not fit.
+	if mayMisfit && source.Properties().Get(overflow) == nil && columns.Get(overflow) == nil {
+		columns, o.overflows = append(columns, singer.Member{Name: f.key([]string{overflow}), Value: json.RawMessage(textSchema)}), true
+	} else {
+		o.overflows = source.Properties().Get(overflow) != nil && o.Copies(overflow)
+	}
+	o.flatTypes = map[string]*columnType{}
 	for _, column := range columns {
-		if o.flatNames[column.Name] {
+		if o.flatTypes[column.Name] != nil {
 			return fmt.Errorf("two fields become the column %s; change flattening_separator or flattening_max_key_length", column.Name)
 		}
-		o.flatNames[column.Name] = true
+		o.flatTypes[column.Name] = parseColumnType(singer.Schema(column.Value))
 	}
 	for _, key := range o.Keys {
-		if !o.flatNames[key] {
+		if o.flatTypes[key] == nil {
 			return fmt.Errorf("the key property %s would be renamed or expanded", key)
 		}
 	}
@@ -42,23 +54,24 @@ func (o *Output) flatten(f *flattening) error {
 	return nil
 }
 
-func (f *flattening) columns(parents []string, schema singer.Schema) (columns singer.Object) {
+// flatColumns also reports whether a nested value could fail to fit.
+func (o *Output) flatColumns(parents []string, schema singer.Schema) (columns singer.Object, mayMisfit bool) {
 	for _, property := range schema.Properties() {
 		path, declared := append(slices.Clone(parents), property.Name), singer.Schema(property.Value)
+		key, isNested := o.flattening.key(path), len(parents) > 0
 		switch {
-		case declared.Allows("object") && declared.Sub("properties") != nil && len(parents) < f.maxDepth:
-			columns = append(columns, f.columns(path, declared)...)
+		case declared.Allows("object") && declared.Sub("properties") != nil && len(parents) < o.flattening.maxDepth:
+			inner, innerMayMisfit := o.flatColumns(path, declared)
+			columns, mayMisfit, o.expanded[key] = append(columns, inner...), mayMisfit || innerMayMisfit || isNested, true
 			continue
 		case declared.Allows("object") || declared.Allows("array") || declared.Types() == nil:
-			types := slices.DeleteFunc(declared.Types(), func(name string) bool { return name == "object" || name == "array" || name == "string" })
-			if declared.Types() == nil {
-				types = []string{"number", "boolean", "null"}
-			}
-			property.Value, _ = json.Marshal(map[string][]string{"type": append([]string{"string"}, types...)})
+			property.Value = json.RawMessage(textSchema)
+		case isNested && !parseColumnType(declared).takesAnyText():
+			mayMisfit = true
 		}
-		columns = append(columns, singer.Member{Name: f.key(path), Value: property.Value})
+		columns = append(columns, singer.Member{Name: key, Value: property.Value})
 	}
-	return columns
+	return columns, mayMisfit
 }
 
 // key joins a path, and abbreviates it from the left while it is too long.
@@ -94,17 +107,42 @@ func abbreviate(name string) string {
 	return strings.ToLower(string(initials))
 }
 
-func (o *Output) appendFlat(dst []byte, path []string, value string) []byte {
-	key := o.flattening.key(path)
-	if value[0] == '{' && !o.flatNames[key] && len(path) <= o.flattening.maxDepth {
+// appendFlat appends a value's columns, and notes those that it does not fit.
+func (m *Mapper) appendFlat(dst []byte, path []string, value string) []byte {
+	key := m.flattening.key(path)
+	declared := m.flatTypes[key]
+	if value[0] == '{' && declared == nil && len(path) <= m.flattening.maxDepth {
 		for name, inner := range gjson.Parse(value).ForEach {
-			dst = o.appendFlat(dst, append(path, name.Str), inner.Raw)
+			dst = m.appendFlat(dst, append(path, name.Str), inner.Raw)
 		}
 		return dst
 	}
-	dst = append(gjson.AppendJSONString(append(dst, ','), key), ':')
-	if value[0] == '{' || value[0] == '[' {
-		return gjson.AppendJSONString(dst, value)
+	written, fits := value, true
+	if nests(value) {
+		written = string(gjson.AppendJSONString(nil, value))
 	}
-	return append(dst, value...)
+	if declared != nil {
+		written, fits = declared.conform(written)
+	} else if m.expanded[key] && m.overflows {
+		fits = value == "null"
+	}
+	if !fits {
+		written, m.misfits = "null", append(m.misfits, singer.Member{Name: key, Value: json.RawMessage(value)})
+	}
+	return append(append(gjson.AppendJSONString(append(dst, ','), key), ':'), written...)
 }
+
+// appendOverflow appends the source's overflow, if any, with the values that appendFlat noted.
+func (m *Mapper) appendOverflow(dst []byte, spilt string) ([]byte, error) {
+	switch {
+	case !m.overflows && len(m.misfits) > 0:
+		return dst, fmt.Errorf("stream map %s, %s: the value does not fit the column's type, and the map leaves no %s for it", m.Name, m.misfits[0].Name, overflow)
+	case !m.overflows:
+		return dst, nil
+	case len(m.misfits) > 0:
+		spilt = string(append(singer.Members([]byte(spilt)), m.misfits...).JSON())
+	}
+	return m.appendFlat(dst, []string{overflow}, spilt), nil
+}
+
+func nests(value string) bool { return value[0] == '{' || value[0] == '[' }

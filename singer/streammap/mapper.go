@@ -1,6 +1,7 @@
 package streammap
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +16,8 @@ import (
 type Mapper struct {
 	*Output
 	*evaluator
-	value []byte
+	value   []byte
+	misfits singer.Object
 }
 
 // NewMapper returns nil if records pass unchanged.
@@ -52,7 +54,8 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 		}
 	}
 
-	start := len(dst)
+	start, spilt := len(dst), "null"
+	m.misfits = m.misfits[:0]
 	for i := range m.columns {
 		column := &m.columns[i]
 		value := m.slots[column.slot]
@@ -68,11 +71,16 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 		case column.isKey && (value == "null" || value == ""):
 			return dst, false, fmt.Errorf("stream map %s: the key %s is null, which targets refuse. A delete holds only its _id, so build keys on object_id", m.Name, column.name)
 		case value == "":
+		case m.overflows && column.name == overflow:
+			spilt = value
 		case m.flattening != nil:
 			dst = m.appendFlat(dst, []string{column.name}, value)
 		default:
 			dst = append(append(append(dst, ','), column.key...), value...)
 		}
+	}
+	if dst, err = m.appendOverflow(dst, spilt); err != nil {
+		return dst, false, err
 	}
 	if len(dst) == start {
 		dst = append(dst, ',')
@@ -89,9 +97,19 @@ func (m *Mapper) compute(column *outputColumn) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, isText := result.(starlark.String)
-	if nests := m.value[0] == '{' || m.value[0] == '['; (column.asText && nests) || (column.onlyText && !isText && string(m.value) != "null") {
-		m.value = gjson.AppendJSONString(m.value[:0], string(m.value))
+	value, declared := string(m.value), column.declared
+	if _, isFloat := result.(starlark.Float); isFloat && column.value.isCopy {
+		value = m.slots[column.value.slots[0]] // a float would round a Decimal128's digits
 	}
-	return string(m.value), nil
+	if m.flattening != nil {
+		if declared = m.flatTypes[m.flattening.key([]string{column.name})]; declared == nil || declared.takesAnyText() {
+			return value, nil // flattening expands it, or makes it text
+		}
+	}
+	value, fits := declared.conform(value)
+	if !fits {
+		return "", errors.New("a result of type " + result.Type() + " does not fit the column's type, which comes from the column that it replaces " +
+			"or from how the expression begins; put the whole expression in str(), int(), float() or bool()")
+	}
+	return value, nil
 }

@@ -127,6 +127,9 @@ func (d *definition) parse(entries singer.Object) error {
 	return nil
 }
 
+// Flattens reports whether objects with declared properties become columns.
+func (m *Maps) Flattens() bool { return m.flattening != nil }
+
 // CheckNames refuses a map that matches none of the streams: a misspelt mask must not leak.
 func (m *Maps) CheckNames(streams []string) error {
 	for _, d := range m.definitions {
@@ -159,7 +162,7 @@ func (m *Maps) For(name, id string, schema singer.Schema, keys []string) ([]*Out
 		if err != nil {
 			return nil, fmt.Errorf("stream_maps.%s: %w", d.key, err)
 		}
-		if err = output.flatten(m.flattening); err != nil {
+		if err = output.flatten(m.flattening, schema); err != nil {
 			return nil, fmt.Errorf("flattening %s: %w", name, err)
 		}
 		output.Recipe = m.recipe(d)

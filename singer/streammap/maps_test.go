@@ -40,7 +40,7 @@ func TestAMissingFieldGivesNull(t *testing.T) {
 			Equal(t, "null", value)
 		}
 	}
-	for expression, want := range map[string]string{"document.a is None": "true", "document.get('a', 5)": "5", "document.a or 'none'": `"none"`} {
+	for expression, want := range map[string]string{"bool(document.a is None)": "true", "int(document.get('a', 5))": "5", "document.a or 'none'": `"none"`} {
 		value, err := evaluate(t, expression, `null`)
 		Check(t, err)
 		Equal(t, want, value)
@@ -48,10 +48,63 @@ func TestAMissingFieldGivesNull(t *testing.T) {
 }
 
 func TestAValueTakesAFormThatItsColumnAllows(t *testing.T) {
-	for expression, want := range map[string]string{"document.n": "1", "document.o": `"{\"k\":[1]}"`, "{'o': document.o}": `{"o":{"k":[1]}}`} {
+	for expression, want := range map[string]string{"document.n": `"1"`, "document.n > 0": `"true"`, "int(document.n)": "1", "{1: 'one'}[document.n]": `"one"`, "document.o": `"{\"k\":[1]}"`, "{'o': document.o}": `{"o":{"k":[1]}}`} {
 		value, err := evaluate(t, expression, `{"n":1,"o":{"k":[1]}}`)
 		Check(t, err)
 		Equal(t, want, value)
+	}
+}
+
+func TestAColumnOfUnknownTypeIsText(t *testing.T) {
+	mapped, err := outputs(`{"c": {"v": "document.n"}}`)
+	Check(t, err)
+	Equal(t, `{"type":["string","null"]}`, string(mapped[0].Schema.Properties().Get("v")))
+
+	maps, err := streammap.Settings{Flatten: true, MaxDepth: new(1), MaxKeyLength: 255, Separator: "__"}.Compile()
+	Check(t, err)
+	mapped, err = maps.For("c", "c", singer.Schema(`{"properties": {"any": {}}}`), nil)
+	Check(t, err)
+	Equal(t, `{"properties":{"any":{"type":["string","null"]}}}`, string(mapped[0].Schema))
+	record, _, err := mapped[0].NewMapper().Append(nil, []byte(`{"any":1.5}`), false)
+	Check(t, err)
+	Equal(t, `{"any":"1.5"}`, string(record))
+}
+
+func TestFlatteningPutsWhatDoesNotFitInTheOverflow(t *testing.T) {
+	maps, err := streammap.Settings{
+		StreamMaps: singer.Members([]byte(`{"c": {"tags": "','.join(self)"}}`)), Flatten: true, MaxDepth: new(2), MaxKeyLength: 255, Separator: "__",
+	}.Compile()
+	Check(t, err)
+	mapped, err := maps.For("c", "c", singer.Schema(`{"properties": {"tags": {"type": "array"}, "d": {"type": "object", "properties": {
+		"n": {"type": ["integer", "null"]}, "o": {"type": "object", "properties": {}}}}}}`), nil)
+	Check(t, err)
+	Equal(t, []string{"tags", "d__n", "_overflow"}, mapped[0].Schema.Properties().Names())
+	mapper := mapped[0].NewMapper()
+	for _, c := range [][2]string{
+		{`{"tags":["a","b"],"d":{"n":"x","o":5}}`, `{"tags":"a,b","d__n":null,"d__o":null,"_overflow":"{\"d__n\":\"x\",\"d__o\":5}"}`},
+		{`{"tags":[],"d":{"n":1}}`, `{"tags":"","d__n":1,"_overflow":null}`},
+	} {
+		record, _, err := mapper.Append(nil, []byte(c[0]), false)
+		Check(t, err)
+		Equal(t, c[1], string(record))
+	}
+}
+
+func TestARenamedColumnKeepsEveryDigit(t *testing.T) {
+	maps, err := streammap.Settings{StreamMaps: singer.Members([]byte(`{"c": {"amount": "total", "total": null}}`))}.Compile()
+	Check(t, err)
+	mapped, err := maps.For("c", "c", singer.Schema(`{"properties": {"total": {"type": ["number", "null"]}}}`), nil)
+	Check(t, err)
+	record, _, err := mapped[0].NewMapper().Append(nil, []byte(`{"total":12345678901234567890.12}`), false)
+	Check(t, err)
+	Equal(t, `{"amount":12345678901234567890.12}`, string(record))
+}
+
+func TestAResultThatItsColumnCannotTakeIsAnError(t *testing.T) {
+	for _, expression := range []string{"int(document.n) / 2", "bool(document.n) and 'MARK'", "datetime.date.today().year", "[1] and 'MARK'[0:4]"} {
+		_, err := evaluate(t, expression, `{"n":3}`)
+		Contains(t, fmt.Sprint(err), "stream map c, v:", "does not fit", "str()")
+		Lacks(t, err.Error(), "MARK")
 	}
 }
 

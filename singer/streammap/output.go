@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"tap-mongodb/singer"
 )
@@ -32,7 +33,9 @@ type Output struct {
 	filter     *program
 	columns    []outputColumn
 	flattening *flattening
-	flatNames  map[string]bool
+	flatTypes  map[string]*columnType
+	expanded   map[string]bool // the objects that flattening replaces with their properties
+	overflows  bool            // flattening may put values in the overflow column
 }
 
 type outputColumn struct {
@@ -41,8 +44,7 @@ type outputColumn struct {
 	slot     int    // if it is copied
 	value    *program
 	isKey    bool
-	asText   bool // the column takes no object or array
-	onlyText bool // nor a number or boolean
+	declared *columnType
 }
 
 func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys []string) (o *Output, err error) {
@@ -104,11 +106,9 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 
 	o.Schema = schema.WithProperties(columns)
 	for _, column := range columns {
-		declared := singer.Schema(column.Value)
-		asText := declared.Allows("string") && !declared.Allows("object") && !declared.Allows("array")
 		o.columns = append(o.columns, outputColumn{
 			name: column.Name, key: append(singer.Quote(column.Name), ':'), slot: o.slotOf[column.Name], value: programs[column.Name],
-			isKey: slices.Contains(o.Keys, column.Name), asText: asText, onlyText: asText && !declared.Allows("number") && !declared.Allows("integer"),
+			isKey: slices.Contains(o.Keys, column.Name), declared: parseColumnType(singer.Schema(column.Value)),
 		})
 	}
 	return o, nil
@@ -139,9 +139,8 @@ func evaluateAlias(alias, name string) (string, error) {
 	return "", fmt.Errorf("it gives no name (%w)", err)
 }
 
-// resultSchema guesses an expression's type from its text, as the SDK does. Where
-// the SDK would assume a string, numbers and booleans are allowed too: SQL
-// targets still make a text column, and do not refuse the row.
+// resultSchema guesses an expression's type from its text, as the SDK does.
+// Where that tells nothing, the column is a string, and values become their JSON text.
 func (e *expression) resultSchema(existing json.RawMessage, source singer.Schema) json.RawMessage {
 	starts := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(e.text, prefix) })
@@ -166,10 +165,25 @@ func (e *expression) resultSchema(existing json.RawMessage, source singer.Schema
 		return existing
 	case source.Properties().Get(e.text) != nil:
 		return source.Properties().Get(e.text)
-	case starts("{"):
+	case starts("{") && !picksAnItem(e.tree):
 		return nullable(`"object"`)
-	case starts("[") && strings.HasSuffix(e.text, "]"):
+	case starts("[") && strings.HasSuffix(e.text, "]") && !picksAnItem(e.tree):
 		return nullable(`"array"`)
 	}
-	return nullable(`"string","number","boolean"`)
+	return nullable(`"string"`)
+}
+
+// picksAnItem reports whether an expression ends in a lookup, as {'a': 1}[key] does.
+func picksAnItem(node syntax.Expr) bool {
+	switch n := node.(type) {
+	case *syntax.ParenExpr:
+		return picksAnItem(n.X)
+	case *syntax.CondExpr:
+		return picksAnItem(n.True)
+	case *syntax.BinaryExpr:
+		return picksAnItem(n.X)
+	case *syntax.IndexExpr, *syntax.DotExpr, *syntax.CallExpr:
+		return true
+	}
+	return false
 }

@@ -2,10 +2,11 @@ package record
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
@@ -32,16 +33,22 @@ var typeNames = map[string]jsonTypes{
 	"string": typeString, "object": typeObject, "array": typeArray,
 }
 
-// columnType is what a declared field accepts.
+// columnType is what a field accepts, under a schema from FieldSchema.
 type columnType struct {
-	types      jsonTypes
-	format     string // of its strings, which targets parse if it is date, time or uuid
-	properties map[string]*columnType
-	items      *columnType
+	types            jsonTypes
+	format           string // of its strings, which targets parse if it is date, time or uuid
+	properties       map[string]*columnType
+	items            *columnType
+	choices          []*columnType // of anyOf or oneOf
+	bounded          bool
+	minimum, maximum float64
 }
 
 func parseColumnType(schema singer.Schema) *columnType {
 	column := &columnType{format: schema.Keyword("format").Str}
+	if minimum := schema.Keyword("minimum"); minimum.Exists() {
+		column.bounded, column.minimum, column.maximum = true, minimum.Num, schema.Keyword("maximum").Num
+	}
 	for _, name := range schema.Types() {
 		column.types |= typeNames[name]
 	}
@@ -49,7 +56,8 @@ func parseColumnType(schema singer.Schema) *columnType {
 		column.types = column.types&^typeString | typeDateTime
 	}
 	for _, choice := range slices.Concat(schema.Keyword("anyOf").Array(), schema.Keyword("oneOf").Array()) {
-		column.types |= parseColumnType(singer.Schema(choice.Raw)).types
+		parsed := parseColumnType(singer.Schema(choice.Raw))
+		column.choices, column.types = append(column.choices, parsed), column.types|parsed.types
 	}
 	if column.types == 0 {
 		column.types = anyType
@@ -109,10 +117,20 @@ func (w *jsonWriter) typeOf(value bson.RawValue) jsonTypes {
 
 // accepts reports whether the writer's JSON for the value is valid in the column.
 func (c *columnType) accepts(w *jsonWriter, value bson.RawValue) bool {
+	if c.choices != nil {
+		return slices.ContainsFunc(c.choices, func(choice *columnType) bool { return choice.accepts(w, value) })
+	}
 	written := w.typeOf(value)
 	switch written {
 	case typeInteger:
+		if c.bounded && !c.inBounds(gjson.ParseBytes(w.value(nil, value)).Num) {
+			return false
+		}
 		written |= typeNumber
+	case typeObject:
+		if value.Type != bson.TypeEmbeddedDocument && c.declaresWrapper() {
+			return false
+		}
 	case typeDateTime:
 		written |= typeString
 	}
@@ -133,6 +151,20 @@ func (c *columnType) accepts(w *jsonWriter, value bson.RawValue) bool {
 	return true
 }
 
+func (c *columnType) inBounds(number float64) bool {
+	return !c.bounded || (number >= c.minimum && number <= c.maximum)
+}
+
+// declaresWrapper reports whether a property could apply to Extended JSON such as {"$date": ...}.
+func (c *columnType) declaresWrapper() bool {
+	for name := range c.properties {
+		if strings.HasPrefix(name, "$") {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *columnType) fitsFormat(quoted []byte) bool {
 	var err error
 	switch text := quoted[1 : len(quoted)-1]; c.format {
@@ -144,15 +176,4 @@ func (c *columnType) fitsFormat(quoted []byte) bool {
 		return hasShape(bytes.ToLower(text), uuidShape)
 	}
 	return err == nil
-}
-
-// Nullable returns a declared field's schema with null allowed, which a missing
-// field, a delete and a value that does not fit all need.
-func Nullable(schema singer.Schema) singer.Schema {
-	keywords := singer.Members(schema)
-	if types := schema.Types(); types != nil && !schema.Allows("null") {
-		list, _ := json.Marshal(append(types, "null"))
-		keywords.Set("type", list)
-	}
-	return singer.Schema(keywords.JSON())
 }

@@ -36,12 +36,18 @@ func (e *Encoder) cell(dst []byte, column *columnType, value bson.RawValue) ([]b
 		return append(dst, "null"...), true
 	case column.accepts(w, value):
 		return w.value(dst, value), true
+	case column.choices != nil:
+		for _, choice := range column.choices {
+			if converted, fits := e.cell(dst, choice, value); fits {
+				return converted, true
+			}
+		}
 	case column.types&typeDateTime != 0 && natural == typeDateTime:
 		return appendDate(dst, value.DateTime()), true
 	case column.format == "date" && natural == typeDateTime:
 		return append(value.Time().UTC().AppendFormat(append(dst, '"'), time.DateOnly), '"'), true
 	case column.types&typeInteger != 0 && natural == typeNumber:
-		if number := value.Double(); number == math.Trunc(number) && math.Abs(number) < 1<<53 {
+		if number := value.Double(); number == math.Trunc(number) && math.Abs(number) < 1<<53 && column.inBounds(number) {
 			return appendExactNumber(dst, value), true
 		}
 	case column.types&typeNumber != 0 && value.Type == bson.TypeDecimal128:

@@ -1,0 +1,149 @@
+package record
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/raw"
+)
+
+// uncheckedFormats are those that a validator may check and the encoder does not.
+var uncheckedFormats = []string{
+	"duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6", "uri", "uri-reference", "iri", "iri-reference",
+	"uri-template", "json-pointer", "relative-json-pointer", "regex",
+}
+
+// FieldSchema returns the schema that is emitted for a declared field. It keeps
+// the keywords from which targets choose a column's type, and the encoder
+// enforces those. It drops the other constraints, which MongoDB's values need
+// not meet, and allows null, which a missing field and a delete need.
+func FieldSchema(declared singer.Schema) json.RawMessage { return enforceable(declared, true) }
+
+func enforceable(declared singer.Schema, nullable bool) json.RawMessage {
+	types := knownTypes(declared)
+	if types == nil {
+		if choices := enforceableChoices(declared, nullable); choices != nil {
+			return choices
+		}
+	} else if nullable && !slices.Contains(types, "null") {
+		types = append(types, "null")
+	}
+
+	var kept singer.Object
+	for _, keyword := range singer.Members(declared) {
+		value, keep := declared.Keyword(gjson.Escape(keyword.Name)), false
+		switch keyword.Value = json.RawMessage(value.Raw); keyword.Name {
+		case "type":
+			keyword.Value, keep = typeKeyword(types), types != nil
+		case "format":
+			keep = value.Type == gjson.String && slices.Contains(types, "string") && !slices.Contains(uncheckedFormats, value.Str)
+		case "minimum", "maximum":
+			keep = hasNarrowBounds(declared, types)
+		case "properties":
+			var properties singer.Object
+			for _, property := range declared.Properties() {
+				properties.Set(property.Name, enforceable(singer.Schema(property.Value), true))
+			}
+			keyword.Value, keep = properties.JSON(), value.IsObject()
+		case "items":
+			if value.Type == gjson.String {
+				keyword.Value = singer.Object{{Name: "type", Value: keyword.Value}}.JSON()
+			}
+			keyword.Value, keep = enforceable(singer.Schema(keyword.Value), false), value.Type == gjson.JSON || value.Type == gjson.String
+		case "additionalProperties":
+			keep = value.Type == gjson.True
+		case "title", "description", "contentEncoding", "contentMediaType":
+			keep = value.Type == gjson.String
+		default:
+			keep = strings.HasPrefix(keyword.Name, "x-") && value.Exists()
+		}
+		if keep {
+			kept.Set(keyword.Name, keyword.Value)
+		}
+	}
+	return kept.JSON()
+}
+
+// knownTypes returns the declared types, or nil if they set no limit.
+func knownTypes(declared singer.Schema) (types []string) {
+	for _, name := range declared.Types() {
+		if typeNames[name] != 0 && !slices.Contains(types, name) {
+			types = append(types, name)
+		}
+	}
+	if len(declared.Types()) > 1 && slices.Equal(types, []string{"null"}) {
+		return nil
+	}
+	return types
+}
+
+func typeKeyword(types []string) json.RawMessage {
+	if len(types) == 1 {
+		return singer.Quote(types[0])
+	}
+	list, _ := json.Marshal(types) // strings always marshal
+	return list
+}
+
+// hasNarrowBounds reports whether the bounds give an integer column a smaller type than bigint.
+func hasNarrowBounds(declared singer.Schema, types []string) bool {
+	low, high := declared.Keyword("minimum"), declared.Keyword("maximum")
+	return slices.Contains(types, "integer") && !slices.Contains(types, "number") && low.Type == gjson.Number && high.Type == gjson.Number &&
+		math.MinInt32 <= low.Num && low.Num <= high.Num && high.Num <= math.MaxInt32
+}
+
+// enforceableChoices returns the schema for a declared anyOf or oneOf, or nil.
+func enforceableChoices(declared singer.Schema, nullable bool) json.RawMessage {
+	for _, keyword := range []string{"anyOf", "oneOf"} {
+		var choices []json.RawMessage
+		for _, choice := range declared.Keyword(keyword).Array() {
+			choices = append(choices, enforceable(singer.Schema(choice.Raw), false))
+			nullable = nullable && !singer.Schema(choices[len(choices)-1]).Allows("null")
+		}
+		if choices == nil {
+			continue
+		}
+		if nullable {
+			choices = append(choices, json.RawMessage(`{"type":"null"}`))
+		}
+		var schema any = map[string]any{"anyOf": choices}
+		if keyword == "oneOf" {
+			// A value may match several choices. The keyword stays, since targets take a type from anyOf alone.
+			schema = map[string][]any{"oneOf": {schema}}
+		}
+		text, _ := json.Marshal(schema) // its parts are valid JSON
+		return text
+	}
+	return nil
+}
+
+// DocumentSchema returns the schema that is emitted for a declared document
+// column, or nil if that cannot hold a document. A document is written whole, so
+// its properties stay declared only for flattening, which checks each of them.
+func DocumentSchema(declared singer.Schema, flattened bool) json.RawMessage {
+	schema := singer.Schema(FieldSchema(declared))
+	switch {
+	case schema.Allows("object") && flattened:
+		return json.RawMessage(schema)
+	case schema.Allows("object"), schema.Types() == nil && !schema.Keyword("anyOf").Exists():
+		return singer.Members(schema).Without("properties").Without("oneOf").JSON()
+	}
+	return nil
+}
+
+// EnvelopeSchema returns the schema that is emitted for a declared namespace or
+// cluster_time, or nil if that cannot hold the column's values.
+func EnvelopeSchema(name string, declared singer.Schema) json.RawMessage {
+	// No checked format admits the sample's text, so what takes it takes any.
+	sample, _ := bson.Marshal(bson.M{"namespace": bson.M{"database": "x", "collection": "x"}, "cluster_time": bson.DateTime(0)})
+	if schema := FieldSchema(declared); parseColumnType(singer.Schema(schema)).accepts(&jsonWriter{}, raw.Field(sample, name)) {
+		return schema
+	}
+	return nil
+}
