@@ -24,6 +24,9 @@ var (
 			return starlark.String(t.Format(time.DateOnly)), c.unpack(0)
 		},
 		"timestamp": func(t time.Time, c methodCall) (starlark.Value, error) {
+			if err := c.unpack(0); err != nil {
+				return nil, err
+			}
 			return calculate(syntax.SLASH, starlark.MakeInt64(t.UnixMicro()), starlark.MakeInt(1e6))
 		},
 		"strftime": formatDate,

@@ -112,8 +112,12 @@ func isNaN(value starlark.Value) bool {
 }
 
 // identical is Python's is, which the translator admits for None, True and False.
-func identical(_ *starlark.Thread, _ *starlark.Builtin, arguments starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-	return starlark.Bool(arguments[0].Type() == arguments[1].Type() && arguments[0].Truth() == arguments[1].Truth()), nil
+func identical(_ *starlark.Thread, b *starlark.Builtin, arguments starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+	var value, constant starlark.Value
+	if err := starlark.UnpackPositionalArgs(b.Name(), arguments, keywords, 2, &value, &constant); err != nil {
+		return nil, err
+	}
+	return starlark.Bool(value.Type() == constant.Type() && value.Truth() == constant.Truth()), nil
 }
 
 // equal is Python's ==, under which True is 1 at any depth.
