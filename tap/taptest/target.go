@@ -18,13 +18,35 @@ import (
 	. "tap-mongodb/singer/singertest"
 )
 
-// Target is a model of target-postgres: it upserts by key, keeps deletes as
-// marked rows, and sweeps on ACTIVATE_VERSION.
+// Target is a model of a SQL target: it upserts by key, keeps deletes as marked
+// rows, and sweeps on ACTIVATE_VERSION. The zero Target has target-postgres's habits.
 type Target struct {
+	Habits Habits
 	Tables map[string]map[string]*Row
 }
 
-// Row is a row of a model table.
+// Habits are the ways in which real targets differ. All load a BATCH at once.
+type Habits struct {
+	// InOrder loads each RECORD at once. Otherwise they wait for a flush.
+	InOrder bool
+	// SweepsUnflushed leaves the waiting RECORDs to be loaded after a sweep.
+	SweepsUnflushed bool
+	// SkipsNullVersions never sweeps a row that came without a version.
+	SkipsNullVersions bool
+}
+
+// The habits of real targets.
+var (
+	TargetPostgres = Habits{}
+	// GenericSQL is the Meltano SDK's own SQL sink, which target-snowflake uses.
+	GenericSQL = Habits{SweepsUnflushed: true, SkipsNullVersions: true}
+	InOrder    = Habits{InOrder: true}
+)
+
+// heldRecords is the number of a stream's RECORDs at which the SDK flushes them.
+const heldRecords = 10_000
+
+// Row is a row of a model table. Version 0 stands for null.
 type Row struct {
 	Record  Object
 	Version int64
@@ -37,31 +59,51 @@ func (m *Target) Load(t testing.TB, out *Output) {
 	if m.Tables == nil {
 		m.Tables = map[string]map[string]*Row{}
 	}
-	keys := map[string][]string{}
-	for _, message := range out.Messages {
-		key, hasSchema := keys[message.Stream]
-		if hasSchema == (message.Type == "SCHEMA") && message.Type != "STATE" {
-			t.Fatalf("%s of %s: a stream needs exactly one SCHEMA, before all else", message.Type, message.Stream)
+	keys, held := map[string][]string{}, map[string][]Message{}
+	flush := func(stream string) {
+		for _, message := range held[stream] {
+			upsert(t, m.Tables[stream], keys[stream], message.Record, message.Version)
 		}
-		table := m.Tables[message.Stream]
+		held[stream] = nil
+	}
+	for _, message := range out.Messages {
+		stream := message.Stream
+		if _, hasSchema := keys[stream]; hasSchema == (message.Type == "SCHEMA") && message.Type != "STATE" {
+			t.Fatalf("%s of %s: a stream needs exactly one SCHEMA, before all else", message.Type, stream)
+		}
 		switch message.Type {
 		case "SCHEMA":
-			keys[message.Stream] = message.Keys
-			if table == nil {
-				m.Tables[message.Stream] = map[string]*Row{}
+			keys[stream] = message.Keys
+			if m.Tables[stream] == nil {
+				m.Tables[stream] = map[string]*Row{}
 			}
 		case "RECORD":
-			upsert(t, table, key, message.Record, message.Version)
+			if held[stream] = append(held[stream], message); m.Habits.InOrder || len(held[stream]) == heldRecords {
+				flush(stream)
+			}
 		case "BATCH":
 			for _, record := range ReadJSONL(t, message) {
 				number, _ := record["_sdc_table_version"].(json.Number)
 				version, _ := number.Int64()
-				upsert(t, table, key, record, version)
+				delete(record, "_sdc_table_version")
+				upsert(t, m.Tables[stream], keys[stream], record, version)
 			}
 		case "ACTIVATE_VERSION":
-			for _, row := range table {
-				row.Deleted = row.Deleted || row.Version < message.Version
+			if !m.Habits.SweepsUnflushed {
+				flush(stream)
 			}
+			m.sweep(stream, message.Version)
+		}
+	}
+	for stream := range held {
+		flush(stream)
+	}
+}
+
+func (m *Target) sweep(stream string, version int64) {
+	for _, row := range m.Tables[stream] {
+		if row.Version < version && (row.Version != 0 || !m.Habits.SkipsNullVersions) {
+			row.Deleted = true
 		}
 	}
 }
