@@ -49,7 +49,7 @@ func TestSoak(t *testing.T) {
 	}{
 		"one node":    {func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) }, []string{"cuts", "cursor kills", "$outs"}},
 		"three nodes": {func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) }, []string{"step-downs", "cursor kills", "$outs"}},
-		"two shards":  {testserver.Sharded, []string{"cuts", "cursor kills", "chunk migrations", "$outs"}},
+		"two shards":  {func() (*testserver.Cluster, error) { return testserver.Sharded(1) }, []string{"cuts", "cursor kills", "chunk migrations", "$outs"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

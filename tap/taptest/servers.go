@@ -49,7 +49,7 @@ var (
 	ThreeNodes = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) })
 	SmallOplog = Shared(func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1, testserver.SmallOplog...) })
 	Standalone = Shared(func() (*testserver.Cluster, error) { return testserver.Standalone() })
-	Sharded    = Shared(testserver.Sharded)
+	Sharded    = Shared(func() (*testserver.Cluster, error) { return testserver.Sharded(1) })
 	Secure     = Shared(testserver.Secure)
 	Postgres   = Shared(testserver.StartPostgres)
 	S3         = Shared(testserver.StartS3)

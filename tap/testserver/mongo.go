@@ -62,8 +62,9 @@ func replicaSet(name string, members int, arguments ...string) (*Cluster, error)
 	return c.orClose(err)
 }
 
-// Sharded starts two one-node shards, named shard0 and shard1, behind a mongos.
-func Sharded() (*Cluster, error) {
+// Sharded starts two shards, named shard0 and shard1, behind a mongos. Each has
+// this many members, and deletes the documents of a chunk as soon as it has moved.
+func Sharded(members int) (*Cluster, error) {
 	c := &Cluster{Shards: make([]*Cluster, 2)}
 	var group errgroup.Group
 	group.Go(func() (err error) {
@@ -72,7 +73,7 @@ func Sharded() (*Cluster, error) {
 	})
 	for i := range c.Shards {
 		group.Go(func() (err error) {
-			c.Shards[i], err = replicaSet(fmt.Sprint("shard", i), 1, "--shardsvr", "--setParameter", "orphanCleanupDelaySecs=0")
+			c.Shards[i], err = replicaSet(fmt.Sprint("shard", i), members, "--shardsvr", "--setParameter", "orphanCleanupDelaySecs=0")
 			return err
 		})
 	}
