@@ -31,6 +31,7 @@ type feed struct {
 
 	replaced      record.Replacements // only commit functions touch it
 	split         bool                // the present ranges have been split
+	fewMatches    bool                // of the filter, as found before the split
 	documentBytes int                 // the mean, where they were split
 	restarts      int
 	losses        int          // of its place in the oplog

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ const tailKeys = 10000
 // syncIncremental finishes an interrupted scan, and then reads what is new.
 func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now source.Moment) error {
 	if len(f.bookmark.Ranges) > 0 {
-		if err := f.scan(ctx, reader.Where(f.unreadFilter()), never); err != nil {
+		if err := f.scan(ctx, reader.Searching(f.unreadFilter()), never); err != nil {
 			return err
 		}
 	}
@@ -39,7 +40,7 @@ func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now so
 	}
 	f.split = false
 	if err == nil {
-		err = f.scan(ctx, reader.Where(f.unreadFilter()), never)
+		err = f.scan(ctx, reader.Searching(f.unreadFilter()), never)
 	}
 	if err == nil && f.bookmark.Snapshot.isRunning() {
 		err = f.completeSnapshot(ctx, reader)
@@ -151,11 +152,16 @@ func (f *feed) stretchStart(ctx context.Context, reader source.Reader, next Posi
 	case f.keyPath == nil && !raw.IsInteger(last):
 		return next.From, nil
 	}
-	document, err := f.topBelow(ctx, reader, raw.Range{From: next.From, Through: next.Last}, tailKeys-1)
-	if start, _ := f.highestIn(document, next.Class); !start.IsZero() {
-		return start, err
+	var start raw.Key
+	var err error
+	if keys := (raw.Range{From: next.From, Through: next.Last}); f.keyPath == nil {
+		start, err = reader.TopID(ctx, keys, tailKeys-1)
+	} else {
+		var document bson.Raw
+		document, err = reader.Top(ctx, f.rule.ReplicationKey, keys, tailKeys-1)
+		start, _ = f.highestIn(document, next.Class)
 	}
-	return next.From, err
+	return cmp.Or(start, next.From), err
 }
 
 // checkStretch reports whether the server still has exactly what was emitted in
@@ -180,7 +186,7 @@ func (f *feed) checkStretch(ctx context.Context, reader source.Reader, old Posit
 	if f.keyPath == nil {
 		err = reader.ScanIDs(ctx, keys, count)
 	} else {
-		err = reader.Where(f.keyFilter(old.Class, keys)).ScanRows(ctx, func() error {
+		err = reader.Searching(f.keyFilter(old.Class, keys)).ScanRows(ctx, func() error {
 			found, kept.stretches[0].Tally = Tally{}, Tally{}
 			return nil
 		}, count)

@@ -81,7 +81,7 @@ func (f *feed) highestKeys(ctx context.Context, reader source.Reader) ([]raw.Key
 		// An array sorts by its highest element, which may be of another class, so
 		// the search goes on until it finds a plain value or nothing.
 		for above, again := (raw.Range{From: raw.KeyOf(keyFloors[class])}), f.follows(class); again; above = above.Past(top) {
-			document, err := f.topBelow(ctx, reader, above, 0)
+			document, err := reader.Top(ctx, f.rule.ReplicationKey, above, 0)
 			if err != nil {
 				return nil, err
 			}
@@ -102,21 +102,9 @@ func (f *feed) highestKeys(ctx context.Context, reader source.Reader) ([]raw.Key
 	return highest, nil
 }
 
-// topBelow returns the document that is skip places below the highest key in a range.
-func (f *feed) topBelow(ctx context.Context, reader source.Reader, keys raw.Range, skip int) (bson.Raw, error) {
-	if f.keyPath == nil {
-		return reader.Unfiltered().Top(ctx, "_id", keys.IDFilter(), skip)
-	}
-	return reader.Where(keys.Filter(f.rule.ReplicationKey)).Top(ctx, f.rule.ReplicationKey, nil, skip)
-}
-
 // highestIn returns a document's highest key of a class, if it has one.
 func (s *stream) highestIn(document bson.Raw, class raw.Class) (highest raw.Key, inArray bool) {
-	path := s.keyPath
-	if path == nil {
-		path = []string{"_id"}
-	}
-	raw.Along(document, path, func(key bson.RawValue, nested bool) {
+	raw.Along(document, s.keyPath, func(key bson.RawValue, nested bool) {
 		if raw.ClassOf(key.Type) == class {
 			highest, inArray = raw.Max(highest, raw.KeyOf(key)), nested
 		}

@@ -150,7 +150,7 @@ func (g *group) scanSlice(ctx context.Context) {
 			return nil
 		}
 		var asked atomic.Bool
-		return f.scan(ctx, f.reader(g.now.Cluster), func() bool { return asked.Swap(true) && time.Now().After(deadline) })
+		return f.scan(ctx, f.reader(g.now.Cluster).ForChangeStream(), func() bool { return asked.Swap(true) && time.Now().After(deadline) })
 	})
 }
 

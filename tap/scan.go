@@ -73,6 +73,15 @@ func (f *feed) scan(ctx context.Context, reader source.Reader, paused func() boo
 	if f.collection.Computed() {
 		return f.scanRows(ctx, reader)
 	}
+	if !f.split && len(f.bookmark.Ranges) > 0 && f.bookmark.Snapshot != complete {
+		var err error
+		if f.fewMatches, err = reader.HasFewMatches(ctx); err != nil {
+			return err
+		}
+	}
+	if f.fewMatches {
+		reader = reader.ByFilterIndex()
+	}
 	if !f.split {
 		if err := f.startAndSplit(ctx, reader, paused); err != nil {
 			return err
@@ -102,8 +111,8 @@ func (f *feed) scan(ctx context.Context, reader source.Reader, paused func() boo
 func (f *feed) startAndSplit(ctx context.Context, reader source.Reader, paused func() bool) error {
 	ranges := slices.Clone(f.bookmark.Ranges)
 	parts := max(1, rangesPerCursor*f.settings.Parallelism/max(1, len(ranges)))
-	// Each part of a query by replication key would repeat its search.
-	if f.settings.Parallelism == 1 || (f.keyPath != nil && f.bookmark.Snapshot == complete) {
+	// Each part of a query by another index would repeat its search.
+	if f.settings.Parallelism == 1 || f.fewMatches || (f.keyPath != nil && f.bookmark.Snapshot == complete) {
 		parts = 1
 	}
 	for _, ids := range ranges {

@@ -29,10 +29,7 @@ func (r Range) Split(points []Key) []Range {
 // Plain bounds are cheaper, and work on every server, but never match another
 // class, so a range that may cross classes uses $expr.
 func (r Range) IDFilter() bson.D {
-	lower := r.From
-	if lower.IsZero() {
-		lower = r.After
-	}
+	lower := r.lower()
 	if r == (Range{}) || (lower.Class() == r.Through.Class() && plainBound(lower) && plainBound(r.Through)) {
 		return r.Filter("_id")
 	}
@@ -50,6 +47,13 @@ func (r Range) Filter(field string) bson.D {
 		return bson.D{}
 	}
 	return bson.D{{Key: field, Value: r.bounds()}}
+}
+
+func (r Range) lower() Key {
+	if r.From.IsZero() {
+		return r.After
+	}
+	return r.From
 }
 
 func (r Range) bounds() bson.D {

@@ -34,7 +34,7 @@ func (c *Client) Present(now Moment) LogPosition {
 // after transient errors and invalidations, and fetches while each works.
 func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until bson.Timestamp, each func(Changes) error) error {
 	if !until.IsZero() {
-		release, err := c.slots.acquire(ctx)
+		release, err := c.logSlots.acquire(ctx)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 		if size += cutter.observe(changes.Events); !sliceable || changes.last || size < longBacklog {
 			continue
 		}
-		if spare, release := c.slots.acquireSpare(c.sliceCursors() - 1); spare > 0 {
+		if spare, release := c.logSlots.acquireSpare(c.sliceCursors() - 1); spare > 0 {
 			defer release()
 			reader.stop()
 			reader.at, cutter.sliceBytes = changes.Reached, backlogBytes/(1+spare)

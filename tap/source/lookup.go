@@ -19,7 +19,7 @@ func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.R
 	var documents []bson.Raw
 	for overflows := true; overflows; {
 		err := r.client.retry(ctx, func(func()) error {
-			opened, err := r.find(ctx, bson.D{{Key: "_id", Value: bson.M{"$in": ids}}}, bson.E{Key: "batchSize", Value: 2*len(ids) + 1})
+			opened, err := r.findByID(ctx, idIn(ids), bson.E{Key: "batchSize", Value: 2*len(ids) + 1})
 			if err != nil {
 				return err
 			}
@@ -36,21 +36,21 @@ func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.R
 		}
 	}
 
-	byID := make(map[string]bson.Raw, len(documents))
+	present := make(map[string]bson.Raw, len(documents))
 	var text []byte
 	for _, document := range documents {
 		id := raw.Field(document, "_id")
-		if text = record.AppendIdentity(text[:0], id); byID[string(text)] != nil {
+		if text = record.AppendIdentity(text[:0], id); present[string(text)] != nil {
 			if err := r.confirmSingle(ctx, id); err != nil {
 				return nil, err
 			}
 		}
-		byID[string(text)] = document
+		present[string(text)] = document
 	}
 	found = make([]bson.Raw, len(ids))
 	for i, id := range ids {
 		text = record.AppendIdentity(text[:0], id)
-		found[i] = byID[string(text)]
+		found[i] = present[string(text)]
 	}
 	return found, nil
 }

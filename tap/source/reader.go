@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"encoding/hex"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -14,9 +13,14 @@ import (
 // only what a majority has committed, and all that was written up to its time.
 type Reader struct {
 	client     *Client
+	slots      slots
 	collection Collection
-	filter     bson.D
 	after      bson.Timestamp
+
+	filter        bson.D // the user's
+	search        bson.D // on the replication key
+	byFilterIndex bool
+	noSnapshot    bool // reading at one point in time has failed
 }
 
 // Reader returns a reader. A nil filter matches everything.
@@ -24,75 +28,85 @@ func (c *Client) Reader(collection Collection, filter bson.D, after bson.Timesta
 	if !c.Server.Causal {
 		after = bson.Timestamp{}
 	}
-	return Reader{c, collection, filter, after}
+	return Reader{client: c, slots: c.slots, collection: collection, filter: filter, after: after}
 }
 
-// Where returns a reader of the documents that also match this filter.
-func (r Reader) Where(filter bson.D) Reader {
-	r.filter = raw.And(r.filter, filter)
+// ForChangeStream returns a reader whose scans take turns with the change streams, not with other scans.
+func (r Reader) ForChangeStream() Reader {
+	r.slots = r.client.logSlots
 	return r
 }
 
 // Unfiltered returns a reader of all the collection's documents.
 func (r Reader) Unfiltered() Reader {
-	r.filter = nil
+	r.filter, r.search = nil, nil
 	return r
 }
 
 var (
 	idAscending = bson.E{Key: "sort", Value: bson.M{"_id": 1}}
 	idOnly      = bson.E{Key: "projection", Value: bson.M{"_id": 1}}
-	noDocuments = bson.D{{Key: "_id", Value: bson.M{"$in": bson.A{}}}}
+	noDocuments = idIn([]bson.RawValue{})
 )
 
-// readConcern reads what a majority has committed, at or after a time if it is not zero.
-func readConcern(after bson.Timestamp) bson.E {
-	concern := bson.D{{Key: "level", Value: "majority"}}
-	if !after.IsZero() {
-		concern = append(concern, bson.E{Key: "afterClusterTime", Value: after})
+func idIn(ids []bson.RawValue) bson.D { return bson.D{{Key: "_id", Value: bson.M{"$in": ids}}} }
+
+// idFilter returns the query for a range of _ids. DocumentDB's elastic clusters have no $expr.
+func (r Reader) idFilter(ids raw.Range) bson.D {
+	if server := r.client.Server; server.Sharded && !server.Causal {
+		return ids.IDFilterByType()
 	}
-	return bson.E{Key: "readConcern", Value: concern}
+	return ids.IDFilter()
 }
 
-// pinned reports whether the server itself checks that each query reaches the
-// same collection. A missing one would otherwise just look empty.
-func (r Reader) pinned() bool { return r.collection.UUID != "" && !r.client.cannotPin.Load() }
-
-func (r Reader) find(ctx context.Context, filter bson.D, options ...bson.E) (*cursor, error) {
-	command := slices.Concat(bson.D{
-		{Key: "find", Value: r.collection.Name}, {Key: "filter", Value: raw.And(r.filter, filter)}, readConcern(r.after),
-	}, options)
+func (r Reader) query(filter bson.D, options ...bson.E) bson.D {
+	command := slices.Concat(bson.D{{Key: "find", Value: r.collection.Name}, {Key: "filter", Value: raw.And(r.filter, filter)}}, options)
 	if len(r.filter) > 0 && (r.client.Server.Causal || r.client.Server.Standalone()) {
-		// The server may read by the filter's index, and sort.
+		// A filter that takes no hint is read by its own index, and sorted.
 		command = append(command, bson.E{Key: "allowDiskUse", Value: true})
 	}
-	if !r.pinned() {
-		return r.client.open(ctx, r.collection.Database, command)
-	}
-	uuid, _ := hex.DecodeString(r.collection.UUID)
-	pin := bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}}
-	opened, err := r.client.open(ctx, r.collection.Database, append(command, pin))
-	if isRefusal(err) || code(err) == codeUnauthorized {
-		if opened, err = r.client.open(ctx, r.collection.Database, command); err == nil {
-			r.client.cannotPin.Store(true)
-		}
-	}
-	return opened, err
+	return command
 }
 
+// findByID misses no document that matches throughout.
+func (r Reader) findByID(ctx context.Context, filter bson.D, options ...bson.E) (*cursor, error) {
+	return r.open(ctx, r.query(filter, options...), r.accessByID()...)
+}
+
+// findAll leaves the plan to the server.
 func (r Reader) findAll(ctx context.Context, filter bson.D, options ...bson.E) ([]bson.Raw, error) {
-	return r.client.collect(ctx, func() (*cursor, error) { return r.find(ctx, filter, options...) })
+	return r.client.collect(ctx, func() (*cursor, error) { return r.open(ctx, r.query(filter, options...), access{}) })
 }
 
-func (r Reader) aggregate(ctx context.Context, stages ...any) (*cursor, error) {
-	return r.client.open(ctx, r.collection.Database, bson.D{
+func (r Reader) aggregation(stages ...any) bson.D {
+	return bson.D{
 		{Key: "aggregate", Value: r.collection.Name}, {Key: "pipeline", Value: stages},
-		{Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}, {Key: "allowDiskUse", Value: true}, readConcern(r.after),
-	})
+		{Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}, {Key: "allowDiskUse", Value: true},
+	}
 }
 
 func (r Reader) aggregateAll(ctx context.Context, stages ...any) ([]bson.Raw, error) {
-	return r.client.collect(ctx, func() (*cursor, error) { return r.aggregate(ctx, stages...) })
+	return r.client.collect(ctx, func() (*cursor, error) { return r.open(ctx, r.aggregation(stages...), access{}) })
+}
+
+// count returns the number of documents that come out of the stages.
+func (r Reader) count(ctx context.Context, ways []access, stages []any, options ...bson.E) (int64, error) {
+	command := append(r.aggregation(append(stages, bson.M{"$count": "n"})...), options...)
+	found, err := r.client.collect(ctx, func() (*cursor, error) { return r.open(ctx, command, ways...) })
+	if len(found) == 0 {
+		return 0, err
+	}
+	return raw.Field(found[0], "n").AsInt64(), err
+}
+
+// CountIDs counts the matching documents whose _id is in a range.
+func (r Reader) CountIDs(ctx context.Context, ids raw.Range) (int64, error) {
+	return r.count(ctx, r.accessByID(), []any{bson.M{"$match": raw.And(r.filter, r.idFilter(ids))}})
+}
+
+// Estimate returns the server's quick count of all the collection's documents.
+func (r Reader) Estimate(ctx context.Context) (int64, error) {
+	return r.client.Count(ctx, r.collection)
 }
 
 // Probe checks that the collection and the filter may be used. It reads nothing.
@@ -114,10 +128,16 @@ func (r Reader) Verify(ctx context.Context) error {
 	return err
 }
 
-// Top returns the field of the document that is skip places below the highest
-// one matching the filter, or nil if there is none.
-func (r Reader) Top(ctx context.Context, field string, filter bson.D, skip int) (bson.Raw, error) {
-	return r.first(ctx, field, -1, filter, skip)
+// TopID returns the _id that is skip places below the highest one in a range, or no key if there is none.
+func (r Reader) TopID(ctx context.Context, ids raw.Range, skip int) (raw.Key, error) {
+	document, err := r.Unfiltered().first(ctx, "_id", -1, r.idFilter(ids), skip)
+	return idOf(document), err
+}
+
+// Top returns the document that is skip places below the one with the highest
+// value of a field in a range of one class, or nil if there is none.
+func (r Reader) Top(ctx context.Context, field string, keys raw.Range, skip int) (bson.Raw, error) {
+	return r.first(ctx, field, -1, keys.Filter(field), skip)
 }
 
 func (r Reader) first(ctx context.Context, field string, direction int, filter bson.D, skip int) (bson.Raw, error) {
@@ -140,7 +160,7 @@ func (r Reader) HighestIDs(ctx context.Context) ([]raw.Key, error) {
 	var highest []raw.Key
 	for filter := (bson.D{}); lowest != nil && err == nil; {
 		var top bson.Raw
-		if top, err = r.Top(ctx, "_id", filter, 0); top == nil {
+		if top, err = r.first(ctx, "_id", -1, filter, 0); top == nil {
 			break
 		}
 		id := idOf(top)
@@ -148,7 +168,8 @@ func (r Reader) HighestIDs(ctx context.Context) ([]raw.Key, error) {
 		if id.Class() <= idOf(lowest).Class() {
 			break
 		}
-		filter = bson.D{{Key: "$expr", Value: bson.M{"$lt": bson.A{"$_id", bson.M{"$literal": id.Class().Floor().Value()}}}}}
+		floor := id.Class().Floor()
+		filter = raw.And(r.idFilter(raw.Range{Through: floor}), bson.D{{Key: "_id", Value: bson.M{"$ne": floor.Value()}}})
 	}
 	return highest, err
 }

@@ -23,13 +23,11 @@ const (
 func (r Reader) Split(ctx context.Context, ids raw.Range, parts, documentBytes int) (_ []raw.Range, documents int64, err error) {
 	r = r.Unfiltered()
 	if ids.Through.IsZero() {
-		top, err := r.Top(ctx, "_id", nil, 0)
-		if top == nil {
+		if ids.Through, err = r.TopID(ctx, raw.Range{}, 0); ids.Through.IsZero() {
 			return []raw.Range{ids}, 0, err
 		}
-		ids.Through = idOf(top)
 	}
-	points, err := r.findAll(ctx, ids.IDFilter(), idAscending, idOnly,
+	points, err := r.findAll(ctx, r.idFilter(ids), idAscending, idOnly,
 		bson.E{Key: "limit", Value: listedIDs}, bson.E{Key: "batchSize", Value: listedIDs})
 	if documents = int64(len(points)); documents == listedIDs {
 		points, documents, err = r.samplePoints(ctx, ids)
@@ -48,7 +46,7 @@ func (r Reader) Split(ctx context.Context, ids raw.Range, parts, documentBytes i
 // samplePoints has the server sort the points, since only it knows the collation.
 func (r Reader) samplePoints(ctx context.Context, ids raw.Range) (points []bson.Raw, documents int64, err error) {
 	points, err = r.aggregateAll(ctx, bson.M{"$sample": bson.M{"size": sampleIDs}}, bson.M{"$project": bson.M{"_id": 1}},
-		bson.M{"$sort": bson.M{"_id": 1}}, bson.M{"$limit": sampleIDs}, bson.M{"$match": ids.IDFilter()})
+		bson.M{"$sort": bson.M{"_id": 1}}, bson.M{"$limit": sampleIDs}, bson.M{"$match": r.idFilter(ids)})
 	if isRefusal(err) {
 		return nil, listedIDs, nil // the range is read whole
 	}

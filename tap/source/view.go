@@ -12,34 +12,48 @@ import (
 // no place to resume from: after a transient error it calls restart, and
 // begins again.
 func (r Reader) ScanRows(ctx context.Context, restart func() error, each BatchFunc) error {
-	release, err := r.client.slots.acquire(ctx)
+	release, err := r.slots.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
+	return r.readRows(ctx, restart, each)
+}
+
+// readRows runs the stages over the matching rows.
+func (r Reader) readRows(ctx context.Context, restart func() error, each BatchFunc, stages ...any) error {
 	const maxRestarts = 5 // a long read would otherwise use up the time limit
+	command := r.aggregation(append([]any{bson.M{"$match": raw.And(r.filter, r.search)}}, stages...)...)
 	starts := 0
-	return r.client.retry(ctx, func(progressed func()) error {
-		opened, err := r.aggregate(ctx, bson.M{"$match": raw.And(r.filter)})
-		if err == nil {
-			if starts++; starts <= maxRestarts {
-				defer progressed()
-			}
-			if err = restart(); err != nil {
-				opened.close()
-				return err
-			}
-			err = opened.drain(ctx, each)
+	attempt := func(progressed func()) error {
+		opened, err := r.open(ctx, command, r.accessToRows()...)
+		if err != nil {
+			return err
 		}
-		return err
-	})
+		if starts++; starts <= maxRestarts {
+			defer progressed()
+		}
+		if err := restart(); err != nil {
+			opened.close()
+			return err
+		}
+		return opened.drain(ctx, each)
+	}
+	err := r.client.retry(ctx, attempt)
+	if lostSnapshot(err) {
+		r.noSnapshot = true
+		return r.client.retry(ctx, attempt)
+	}
+	return err
 }
 
 // RowIDs has the server go through a view or time series. It returns the
 // classes of its _ids, and the _ids that stand more than once.
 func (r Reader) RowIDs(ctx context.Context) (classes raw.ClassSet, repeated []bson.RawValue, err error) {
-	groups, err := r.aggregateAll(ctx,
-		bson.M{"$match": raw.And(r.filter)},
+	var groups []bson.Raw
+	restart := func() error { groups = nil; return nil }
+	keep := func(documents []bson.Raw, _ bool) error { groups = append(groups, documents...); return nil }
+	err = r.readRows(ctx, restart, keep,
 		bson.M{"$group": bson.M{"_id": "$_id", "rows": bson.M{"$sum": 1}}},
 		bson.M{"$group": bson.M{
 			"_id":  bson.M{"type": bson.M{"$type": "$_id"}, "repeated": bson.M{"$cond": bson.A{bson.M{"$gt": bson.A{"$rows", 1}}, bson.A{"$_id"}, false}}},

@@ -24,7 +24,7 @@ type DocumentDB struct {
 	enabled map[string]bool // change streams, by namespace
 }
 
-// NewDocumentDB reports this version. An elastic cluster has no change streams.
+// NewDocumentDB reports this version. An elastic cluster has no change streams and no $expr.
 func NewDocumentDB(server, version string, elastic bool) (d *DocumentDB, err error) {
 	d = &DocumentDB{version: version, elastic: elastic, enabled: map[string]bool{}}
 	d.Proxy, err = listen(server, d.serve)
@@ -124,6 +124,10 @@ func (d *DocumentDB) answer(command bson.D) bson.D {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	switch {
+	case fields["level"] == "snapshot":
+		return refusal(303, "Feature not supported: readConcern snapshot outside a transaction")
+	case fields["$expr"] != nil && d.elastic:
+		return refusal(303, "Feature not supported: $expr")
 	case fields["modifyChangeStreams"] != nil:
 		d.enabled[fmt.Sprint(fields["database"], ".", fields["collection"])] = true
 		return bson.D{{Key: "ok", Value: 1}}

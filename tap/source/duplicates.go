@@ -11,7 +11,7 @@ import (
 	"tap-mongodb/tap/record"
 )
 
-// startOf begins a sharded scan at the last _id, not after it, so that a twin of that _id shows.
+// startOf begins a sharded scan at the last _id, not after it, so that a duplicate of that _id shows.
 func (r Reader) startOf(ids raw.Range) raw.Range {
 	if r.client.Server.Sharded && !ids.After.IsZero() {
 		return raw.Range{From: ids.After, Through: ids.Through}
@@ -19,31 +19,31 @@ func (r Reader) startOf(ids raw.Range) raw.Range {
 	return ids
 }
 
-// twinFinder finds an _id that two shards hold, which is possible when the
+// duplicateFinder finds an _id that two shards hold, which is possible when the
 // shard key is another field. Sorted by _id, the two are neighbours.
-type twinFinder struct {
-	Reader
+type duplicateFinder struct {
+	reader         Reader
 	skip           raw.Key // was read before this cursor
 	previous, text []byte
 }
 
-func (t *twinFinder) check(ctx context.Context, documents []bson.Raw) ([]bson.Raw, error) {
-	if !t.client.Server.Sharded {
+func (d *duplicateFinder) check(ctx context.Context, documents []bson.Raw) ([]bson.Raw, error) {
+	if !d.reader.client.Server.Sharded {
 		return documents, nil
 	}
 	kept := documents[:0]
 	for _, document := range documents {
 		id := raw.Field(document, "_id")
-		t.text = record.AppendIdentity(t.text[:0], id)
+		d.text = record.AppendIdentity(d.text[:0], id)
 		switch {
-		case slices.Equal(t.text, t.previous):
-			if err := t.confirmSingle(ctx, id); err != nil {
+		case slices.Equal(d.text, d.previous):
+			if err := d.reader.confirmSingle(ctx, id); err != nil {
 				return nil, err
 			}
-		case t.skip.IsZero() || !slices.Equal(t.text, record.AppendIdentity(nil, t.skip.Value())):
+		case d.skip.IsZero() || !slices.Equal(d.text, record.AppendIdentity(nil, d.skip.Value())):
 			kept = append(kept, document)
 		}
-		t.previous, t.text, t.skip = t.text, t.previous, raw.Key{}
+		d.previous, d.text, d.skip = d.text, d.previous, raw.Key{}
 	}
 	return kept, nil
 }
