@@ -59,15 +59,12 @@ func TestBatchRowsAreTheRecords(t *testing.T) {
 	}
 }
 
-func TestBatchesAreSweptOnlyIfAsked(t *testing.T) {
+func TestBatchesAreSweptLikeRecords(t *testing.T) {
 	p := setup(t, fullTable)
 	p.toFiles(jsonl, 100)
 	p.Fill("c", 0, 3, 0)
 	p.run()
 	p.Delete("c", `{"_id": 0}`)
-	Contains(t, p.run().Log, "were not swept", "emit_activate_version_messages")
-	Equal(t, 3, len(p.target.Live("c")))
-	p.set(`{"emit_activate_version_messages": true}`)
 	p.mirrors("c")
 }
 
@@ -169,6 +166,7 @@ func TestArrowAndParquetHoldTheRecords(t *testing.T) {
 			rows, _ := readColumnar(t, out)
 			Equal(t, len(want), len(rows))
 			for i, row := range rows {
+				delete(row.(Object), "_sdc_table_version")
 				Equal(t, want[i], Fingerprint(withoutNulls(row.(Object), 1)))
 			}
 		}
@@ -202,9 +200,11 @@ func TestArrowColumnsAreThoseOfThePythonTap(t *testing.T) {
 		Check(t, err)
 		wantRows, wantTypes := readColumnar(t, ParseOutput(t, theirs, ""))
 		rows, types := readColumnar(t, ours)
-		delete(types, "_overflow") // the one column that is ours alone
-		for _, row := range rows {
-			delete(row.(Object), "_overflow")
+		for _, oursAlone := range []string{"_overflow", "_sdc_table_version"} {
+			delete(types, oursAlone)
+			for _, row := range rows {
+				delete(row.(Object), oursAlone)
+			}
 		}
 		Equal(t, wantTypes, types)
 		Equal(t, wantRows, rows)

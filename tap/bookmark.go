@@ -13,7 +13,7 @@ import (
 )
 
 // stateFormat is the version of Bookmark. Every release must open each earlier one.
-const stateFormat = 1
+const stateFormat = 2
 
 // Bookmark is a stream's part of the state, as schemas/state.json describes it.
 // Once a run has begun, it changes only in the writer's commit functions.
@@ -31,14 +31,23 @@ type Bookmark struct {
 	Gone       bool   `json:"gone"`
 	Shape      string `json:"shape"`
 	Audit      bool   `json:"audit"`
+	Swept      bool   `json:"swept"`
+	// Rendering is empty in a bookmark from before format 2, which is taken to fit.
+	Rendering   string `json:"rendering"`
+	EventFilter string `json:"event_filter"`
+	Columns     string `json:"columns"`
+	RenamedFrom string `json:"renamed_from"`
 
 	Version      int64        `json:"version"`
+	SweepAgain   bool         `json:"sweep_again"`
+	ReadAt       int64        `json:"read_at"`
 	Snapshot     Phase        `json:"snapshot"`
 	SnapshotTime uint32       `json:"snapshot_time"`
 	Ranges       []*raw.Range `json:"ranges"`
 
 	ClusterTime clusterTime  `json:"cluster_time"`
 	Positions   []Position   `json:"positions"`
+	Census      Census       `json:"census"`
 	QuotedIDs   raw.ClassSet `json:"quoted_ids"`
 	PlainIDs    raw.ClassSet `json:"plain_ids"`
 }
@@ -74,15 +83,28 @@ func (b *Bookmark) restart(phase Phase) {
 	}
 	b.Snapshot, b.Ranges, b.Positions = phase, []*raw.Range{}, []Position{}
 	b.PlainIDs &^= b.QuotedIDs
+	b.SweepAgain, b.Census = false, Census{}
 	if b.Method != LogBased {
 		b.Value = ""
 	}
 }
 
-// begin starts the snapshot that is due. Its version is above that of every row
-// in the target, even one from a run whose state was lost.
+// renewVersion takes a version above that of every row in the target, even one
+// from a run whose state was lost.
+//
+// A LOG_BASED stream does so as soon as a snapshot is due, since its events go
+// on meanwhile. A target may load one of them after the snapshot's row for the
+// same document, and would then sweep that row if the event had an older version.
+func (b *Bookmark) renewVersion() { b.Version = max(b.Version+1, time.Now().UnixMilli()) }
+
+// rowVersion is never 0, for none: some targets never sweep a row without one.
+func (b *Bookmark) rowVersion() int64 { return max(1, b.Version) }
+
+// begin starts the snapshot that is due.
 func (b *Bookmark) begin(collection source.Collection) {
-	b.Version = max(b.Version+1, time.Now().UnixMilli())
+	if b.Method != LogBased {
+		b.renewVersion()
+	}
 	b.UUID, b.Gone = collection.UUID, !collection.Exists()
 	if b.Snapshot == firstDue {
 		b.Snapshot = firstRunning
@@ -147,4 +169,15 @@ func (c *clusterTime) UnmarshalText(text []byte) (err error) {
 		_, err = fmt.Sscanf(string(text), "%d.%d", &c.T, &c.I)
 	}
 	return err
+}
+
+// Census counts the documents that lie behind INCREMENTAL's positions, out of sight of their checksums.
+type Census struct {
+	Taken bool `json:"taken"`
+	// Estimate is the server's quick count of all documents, as of the last run.
+	Estimate int64 `json:"estimate"`
+	// Older is the number of _ids up to the start of their position's stretch.
+	Older int64 `json:"older"`
+	// Error is by how much the quick count is too high, as after an unclean shutdown.
+	Error int64 `json:"error"`
 }

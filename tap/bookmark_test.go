@@ -25,7 +25,9 @@ func TestReleasedStateOpensWhole(t *testing.T) {
 		Check(t, err)
 		again, err := json.Marshal(bookmark)
 		Check(t, err)
-		Equal(t, JSON(string(text)), JSON(string(again)))
+		for key, value := range JSON(string(text)).(Object) {
+			Equal(t, value, JSON(string(again)).(Object)[key])
+		}
 	}
 }
 

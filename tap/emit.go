@@ -48,7 +48,7 @@ func (f *feed) newEmitter(toFiles bool) *emitter {
 func (s *stream) schemaMessages(withFiles bool) (lines []byte) {
 	for _, output := range s.outputs {
 		schema := output.Schema
-		if withFiles && (s.method != Incremental || s.sweeps) {
+		if withFiles {
 			schema = batch.WithVersion(schema)
 		}
 		var bookmarks []string
@@ -58,14 +58,6 @@ func (s *stream) schemaMessages(withFiles bool) (lines []byte) {
 		lines = append(lines, singer.SchemaMessage(output.Name, schema, output.Keys, bookmarks)...)
 	}
 	return lines
-}
-
-// version is 0, for none, in an INCREMENTAL stream that is not swept.
-func (e *emitter) version() int64 {
-	if e.method == Incremental && !e.sweeps {
-		return 0
-	}
-	return e.bookmark.Version
 }
 
 func (e *emitter) add(row *record.Row) (err error) {
@@ -109,7 +101,7 @@ func (e *emitter) endLine(lines []byte, start int, row *record.Row) {
 		extracted = time.Unix(int64(row.Time), 0)
 	}
 	if extracted != e.endTime {
-		e.end, e.endTime = singer.AppendRecordEnd(e.end[:0], e.version(), extracted), extracted
+		e.end, e.endTime = singer.AppendRecordEnd(e.end[:0], e.bookmark.rowVersion(), extracted), extracted
 	}
 	e.lines = append(lines, e.end...)
 	e.records++
@@ -121,7 +113,7 @@ func (e *emitter) endLine(lines []byte, start int, row *record.Row) {
 
 func (e *emitter) addToFile(to *sink, text []byte) (err error) {
 	if to.file == nil {
-		if to.file, err = e.run.files.Create(to.Name, to.Schema, e.version()); err != nil {
+		if to.file, err = e.run.files.Create(to.Name, to.Schema, e.bookmark.rowVersion()); err != nil {
 			return err
 		}
 	}
@@ -154,6 +146,7 @@ func (e *emitter) flush(ctx context.Context, progress func(*Bookmark)) error {
 	}
 	err := e.run.writer.Write(ctx, e.lines, func() {
 		progress(e.bookmark)
+		e.emitted = e.emitted || e.records > 0
 		e.bookmark.QuotedIDs, e.bookmark.PlainIDs = e.ids.Decisions()
 		e.replaced.Add(e.encoder.TakeReplacements())
 		for _, file := range files {

@@ -55,22 +55,31 @@ func (g *group) apply(ctx context.Context, changes source.Changes, following boo
 	return err
 }
 
-// applyEvents writes a feed's part of a batch.
+// applyEvents writes a feed's part of a batch. Documents vanish with some
+// events, and no delete says so. The events before such a one keep the old
+// version, and the snapshot is made due before the bookmark passes it.
 func (f *feed) applyEvents(ctx context.Context, events []*source.Event) error {
-	// Documents vanish with these, and no delete says so. The snapshot is made due
-	// before the bookmark passes them.
-	for _, event := range events {
+	written := 0
+	for i, event := range events {
 		reason := f.vanishing(event)
-		if reason != "" {
-			if err := f.restart(ctx, dueAfterDrop, errors.New("the collection "+reason)); err != nil {
-				return err
-			}
+		if reason == "" {
+			continue
 		}
+		if err := f.emitWanted(ctx, events[written:i]); err != nil {
+			return err
+		}
+		if err := f.restart(ctx, dueAfterDrop, errors.New("the collection "+reason)); err != nil {
+			return err
+		}
+		written = i
 	}
+	return f.emitWanted(ctx, events[written:])
+}
+
+func (f *feed) emitWanted(ctx context.Context, events []*source.Event) error {
 	events = slices.DeleteFunc(events, func(event *source.Event) bool {
 		return !f.settings.takes(event.Operation) || (event.Key == nil && !f.takesEventsAboutNoDocument())
 	})
-
 	err := f.emitEvents(ctx, events)
 	for errors.Is(err, record.ErrIDClash) {
 		if err = f.restart(ctx, due, err); err == nil {

@@ -30,6 +30,8 @@ type feed struct {
 	holds func(raw.Class) (bool, error)
 
 	replaced      record.Replacements // only commit functions touch it
+	emitted       bool                // some rows, in this run
+	holdsOldRows  bool                // the target may still hold rows of a version that is to be swept
 	split         bool                // the present ranges have been split
 	fewMatches    bool                // of the filter, as found before the split
 	documentBytes int                 // the mean, where they were split
@@ -82,6 +84,10 @@ func (f *feed) restart(ctx context.Context, phase Phase, reason error) error {
 	err := f.commit(ctx, func(b *Bookmark) {
 		b.QuotedIDs, b.PlainIDs = f.ids.Decisions()
 		b.restart(phase)
+		if f.method == LogBased {
+			b.renewVersion()
+		}
+		f.holdsOldRows = f.emitted
 	})
 	f.resetIDs()
 	f.split = false
@@ -100,20 +106,21 @@ func (f *feed) completeSnapshot(ctx context.Context, reader source.Reader) error
 			return err
 		}
 	}
-	var lines []byte
-	switch {
-	case !f.sweeps || f.bookmark.Version == 0:
-	case f.scansToFiles() && f.settings.Sweep == nil:
-		f.log.Info("older rows were not swept: a target that ignores _sdc_table_version in batch files would sweep the new ones too. " +
-			"If yours loads it, as target-postgres does, set emit_activate_version_messages to true")
-	default:
-		for _, output := range f.outputs {
-			if f.method != LogBased || !keepsEvents(output.Keys) { // a stream map may have changed the key
-				lines = append(lines, singer.ActivateVersionMessage(output.Name, f.bookmark.Version)...)
-			}
+	lines := f.sweepMessages()
+	return f.run.writer.Write(ctx, lines, func() {
+		// Some targets sweep first, and load the records that they hold afterwards.
+		f.bookmark.Snapshot, f.bookmark.SweepAgain = complete, f.holdsOldRows && lines != nil
+	})
+}
+
+func (s *stream) sweepMessages() (lines []byte) {
+	for _, output := range s.outputs {
+		// A stream map may have changed the key.
+		if s.sweeps && s.bookmark.Version != 0 && (s.method != LogBased || !keepsEvents(output.Keys)) {
+			lines = append(lines, singer.ActivateVersionMessage(output.Name, s.bookmark.Version)...)
 		}
 	}
-	return f.run.writer.Write(ctx, lines, func() { f.bookmark.Snapshot = complete })
+	return lines
 }
 
 // scansToFiles is false for a later LOG_BASED snapshot: a target loads a file

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -175,6 +176,11 @@ func (p *pipeline) afterRecords(count int, do func()) {
 			p.t.Error("the run never got that far")
 		}
 	})
+}
+
+// firstState returns the output up to its first STATE, which shows no progress yet.
+func firstState(out *Output) *Output {
+	return out.Through(slices.IndexFunc(out.Messages, func(m Message) bool { return m.Type == "STATE" }))
 }
 
 func (p *pipeline) discover() *singer.Catalog {

@@ -32,9 +32,9 @@ func (g *group) loseHistory(ctx context.Context, reason error, isLost func(sourc
 		if f.losses > 1 {
 			time.Sleep(time.Second / 4) // DocumentDB has no history from before its streams were enabled
 		}
-		if f.bookmark.Snapshot != firstDue {
+		if f.bookmark.Snapshot != firstDue || f.emitted {
 			f.log.Warn(reason.Error())
-			if err := f.restart(ctx, due, errors.New("on_history_lost is resnapshot")); err != nil {
+			if err := f.restart(ctx, due, errors.New("some of its changes are lost")); err != nil {
 				return err
 			}
 		}

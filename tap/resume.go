@@ -37,7 +37,10 @@ func (s *stream) resume(saved *Bookmark) error {
 		}
 	}
 
-	b.Format, b.Stream, b.Shape, b.Audit = stateFormat, s.name, s.shape, s.audit
+	if s.method == LogBased && b.Snapshot.isDue() {
+		b.renewVersion()
+	}
+	b.Format, b.Stream, b.Shape, b.Audit, b.Swept = stateFormat, s.name, s.shape, s.audit, s.sweeps
 	b.Database, b.Collection = s.collection.Database, s.collection.Name
 	b.UUID, b.Gone = cmp.Or(s.collection.UUID, b.UUID), b.Gone && !s.collection.Exists()
 	s.bookmark = b

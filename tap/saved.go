@@ -80,6 +80,8 @@ func (b *Bookmark) takeValue(value string) error {
 		if position.Opaque() {
 			position.Time = bson.Timestamp(b.ClusterTime)
 		}
+		// Another tap's rows have no version, and must not be swept.
+		b.SweepAgain = b.SweepAgain && position.Time == bson.Timestamp(b.ClusterTime)
 		b.setLogPosition(position)
 		return err
 	}
@@ -94,7 +96,7 @@ func (b *Bookmark) takeValue(value string) error {
 	}
 	b.Positions = slices.DeleteFunc(b.Positions, func(p Position) bool { return p.Class == raw.ObjectID })
 	b.Positions = append(b.Positions, Position{Class: raw.ObjectID, From: raw.ObjectID.Floor(), Last: last, Tally: Tally{Count: unknownCount}})
-	b.Value = b.highestObjectID()
+	b.Value, b.SweepAgain, b.Census = b.highestObjectID(), false, Census{}
 	return err
 }
 

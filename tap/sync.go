@@ -123,10 +123,14 @@ func (r *run) prepare(ctx context.Context) (*plan, error) {
 	return p, nil
 }
 
-// announce writes each SCHEMA, and a STATE with a whole bookmark for every stream.
+// announce writes each SCHEMA, any sweep that is to be repeated, and a STATE with a whole bookmark for every stream.
 func (r *run) announce(ctx context.Context) error {
 	for _, f := range r.feeds {
-		if err := r.writer.Write(ctx, f.schemaMessages(r.files != nil), nil); err != nil {
+		lines := f.schemaMessages(r.files != nil)
+		if f.bookmark.SweepAgain {
+			lines = append(lines, f.sweepMessages()...)
+		}
+		if err := r.writer.Write(ctx, lines, func() { f.bookmark.SweepAgain = false }); err != nil {
 			return err
 		}
 	}
