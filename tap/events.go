@@ -32,9 +32,10 @@ func (g *group) apply(ctx context.Context, changes source.Changes, following boo
 	}
 	g.eachOf(ctx, slices.Collect(maps.Keys(routed)), func(f *feed) error { return f.applyEvents(ctx, routed[f]) })
 
+	reached := changes.SharedPosition()
 	err := g.run.writer.Write(ctx, nil, func() {
 		for _, f := range g.feeds {
-			f.bookmark.advance(changes.Reached)
+			f.bookmark.advance(reached)
 		}
 	})
 	fresh := changes.Reached.Wall()

@@ -233,3 +233,23 @@ func TestOnTheDocumentDBStandIn(t *testing.T) {
 		p.fork(fullTable).mirrors("c")
 	})
 }
+
+func TestNoBookmarkHoldsAnotherCollectionsKey(t *testing.T) {
+	const address = "ada@example.com"
+	p := sharded(t, `{"replication_method": "LOG_BASED", "hash_key": "k", "collections": {"users": {"hash_fields": ["email"]}}}`)
+	p.Shard("users", "email")
+	p.Fill("orders", 0, 1, 0)
+	p.Insert("users", `{"_id": -1, "email": "first"}`)
+	p.run()
+	// A batch that ends on an event has that event's token as its mark.
+	users := make([]any, 450)
+	for i := range users {
+		users[i] = bson.M{"_id": i, "email": address, "pad": strings.Repeat("x", 10_000)}
+	}
+	p.Insert("users", users...)
+	p.pace = everyStep
+	Lacks(t, p.fails("shard key email").Stdout, fmt.Sprintf("%X", address))
+
+	p.set(`{"operation_types": ["delete"]}`)
+	Lacks(t, p.run().Stdout, fmt.Sprintf("%X", address))
+}

@@ -111,8 +111,5 @@ func (c *Changes) trim(end bson.Timestamp) {
 	if len(c.Events) > 0 {
 		c.Reached = c.Events[len(c.Events)-1].Position
 	}
-	c.quiet = bson.Timestamp{T: next.T, I: next.I - 1}
-	if next.I == 0 {
-		c.quiet = bson.Timestamp{T: next.T - 1, I: math.MaxUint32}
-	}
+	c.quiet = previous(next)
 }

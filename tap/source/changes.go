@@ -20,6 +20,14 @@ type Changes struct {
 	quiet bson.Timestamp
 }
 
+// SharedPosition is Reached in a form that any collection's bookmark may hold.
+func (c *Changes) SharedPosition() LogPosition {
+	if last := len(c.Events) - 1; last >= 0 && c.Events[last].Key == nil && c.Events[last].Position == c.Reached {
+		return c.Reached // a drop must not be read twice
+	}
+	return c.Reached.WithoutKey()
+}
+
 // Present returns the position that a snapshot taken after now starts from.
 func (c *Client) Present(now Moment) LogPosition {
 	if c.Server.Causal {

@@ -92,5 +92,27 @@ func (p LogPosition) Advance(reached LogPosition) LogPosition {
 	return p
 }
 
+// highWaterMarks holds, for each version of tokens, what follows it in one that stands for no event.
+var highWaterMarks = map[string]string{"2B02": "29296E04", "2B04": "29296E1404"}
+
+// WithoutKey returns the position just before the events of p's time, if p's
+// token is an event's. Such a token spells out the document's _id and shard key.
+func (p LogPosition) WithoutKey() LogPosition {
+	if p.Token == "" || p.Opaque() {
+		return p
+	}
+	if rest, known := highWaterMarks[p.Token[timeEnd:versionEnd]]; known {
+		return LogPosition{p.Time, p.Token[:versionEnd] + rest}
+	}
+	return LogPosition{Time: previous(p.Time)}
+}
+
+func previous(at bson.Timestamp) bson.Timestamp {
+	if at.I == 0 {
+		return bson.Timestamp{T: at.T - 1, I: math.MaxUint32}
+	}
+	return bson.Timestamp{T: at.T, I: at.I - 1}
+}
+
 // Earlier reports whether a stream must start before q's to serve p.
 func (p LogPosition) Earlier(q LogPosition) bool { return p != q && p.Advance(q) == q }
