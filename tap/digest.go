@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
@@ -35,7 +37,61 @@ func (s *stream) digestShape(include, exclude [][]string, fields singer.Object) 
 	add(s.settings.flat() && !s.settings.InferSchema, "layout", slices.Sorted(slices.Values(fields.Names())))
 	add(s.settings.JSONMode != "plain", "json", s.settings.JSONMode)
 	add(s.settings.Dates == record.DatesMilliseconds, "dates", s.settings.Dates)
-	if parts == nil {
+	return digest(parts...)
+}
+
+// digestRendering covers the settings that decide how a row's values are
+// written, beyond those of digestShape. It is never empty.
+func (s *stream) digestRendering() string {
+	values := s.format.Values
+	parts := []string{fmt.Sprint("nul=", values.KeepNUL), fmt.Sprint("clamp=", values.Dates == record.DatesClamp), fmt.Sprint("uuid=", values.LegacyUUID)}
+	for _, name := range []string{"document", "operation_type", "cluster_time", "namespace"} {
+		parts = append(parts, fmt.Sprint(name, "=", s.format.Columns.Get(name) != nil))
+	}
+	// Inferred types follow the data, not the settings.
+	if !s.settings.InferSchema && (s.settings.flat() || s.settings.Flatten) {
+		for _, column := range s.format.Columns {
+			if column.Name == "document" || (!record.IsEnvelope(column.Name) && !s.settings.wantsField(column.Name)) {
+				parts = append(parts, column.Name+":"+describeType(singer.Schema(column.Value)))
+			}
+		}
+	}
+	for _, output := range s.outputs {
+		if output.Recipe != "" {
+			parts = append(parts, output.Name+"\n"+output.Recipe)
+		}
+	}
+	slices.Sort(parts)
+	return digest(parts...)
+}
+
+// describeType is the same for two declarations that take the same values in the same form.
+func describeType(schema singer.Schema) string {
+	parts := append(schema.Types(), "format="+schema.Keyword("format").Str)
+	for _, property := range schema.Properties() {
+		parts = append(parts, property.Name+":"+describeType(singer.Schema(property.Value)))
+	}
+	for _, choice := range slices.Concat(schema.Keyword("items").Array(), schema.Keyword("anyOf").Array(), schema.Keyword("oneOf").Array()) {
+		parts = append(parts, describeType(singer.Schema(choice.Raw)))
+	}
+	slices.Sort(parts)
+	return fmt.Sprintf("%q", parts)
+}
+
+// digestEventFilter covers the settings under which a mirror misses changes. It is empty if there are none.
+func (s *stream) digestEventFilter() string {
+	if s.method != LogBased || s.audit {
+		return ""
+	}
+	parts := slices.DeleteFunc([]string{"insert", "update", "replace", "delete"}, s.settings.takes)
+	for _, stage := range s.settings.Pipeline {
+		parts = append(parts, fmt.Sprint(gjson.ParseBytes(stage).Value()))
+	}
+	return digest(parts...)
+}
+
+func digest(parts ...string) string {
+	if len(parts) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\n"))))

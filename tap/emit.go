@@ -10,6 +10,7 @@ import (
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/batch"
 	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 )
 
@@ -76,10 +77,9 @@ func (e *emitter) add(row *record.Row) (err error) {
 	for i := range e.sinks {
 		to, text, kept := &e.sinks[i], e.scratch[0], true
 		if to.mapper != nil {
-			if e.scratch[1], kept, err = to.mapper.Append(e.scratch[1][:0], text, row.Deleted()); err != nil {
+			if text, kept, err = e.applyMap(to, row); err != nil {
 				return fmt.Errorf("at _id %s: %w", record.Describe(row.ID), err)
 			}
-			text = e.scratch[1]
 		}
 		switch {
 		case !kept:
@@ -92,6 +92,23 @@ func (e *emitter) add(row *record.Row) (err error) {
 		}
 	}
 	return nil
+}
+
+// applyMap maps the record of a row. In a mirror, a changed document that the
+// map's filter drops may have a row from before, which is deleted.
+func (e *emitter) applyMap(to *sink, row *record.Row) (_ []byte, kept bool, err error) {
+	e.scratch[1], kept, err = to.mapper.Append(e.scratch[1][:0], e.scratch[0], row.Deleted())
+	isEdit := row.Operation == "update" || row.Operation == "replace"
+	if err != nil || kept || !isEdit || keepsEvents(to.Keys) || !e.settings.takes("delete") {
+		return e.scratch[1], kept, err
+	}
+	deleted := asDelete(*row)
+	deleted.Event = raw.Without(deleted.Event, "fullDocumentBeforeChange")
+	text, err := e.encoder.Append(nil, &deleted, e.now)
+	if err != nil {
+		return nil, false, err
+	}
+	return to.mapper.Append(nil, text, true)
 }
 
 func (e *emitter) endLine(lines []byte, start int, row *record.Row) {

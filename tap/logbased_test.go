@@ -89,10 +89,10 @@ func TestChangingTheSelectionBreaksNoBookmark(t *testing.T) {
 	p.Delete("b", `{"_id": 0}`)
 	p.emits("0")
 
-	// a comes back from an older bookmark, and c gets its snapshot meanwhile.
-	p.set(`{"filter_collections": null, "operation_types": null}`)
+	// a comes back from an older bookmark. Meanwhile c gets its snapshot, and b, which was skipping inserts, a new one.
+	p.set(`{"filter_collections": null, "operation_types": null, "max_parallelism": 1}`)
 	p.Insert("c", `{"_id": 4}`)
-	p.emits("2", "4")
+	p.emits("2", "3", "4")
 	p.target.Mirrors(t, p.Database, "a", "b", "c")
 }
 

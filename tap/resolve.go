@@ -102,14 +102,20 @@ func (r *resolver) row(ctx context.Context, event *source.Event) (row record.Row
 	case outside && event.Operation == "insert":
 		return row, false, nil
 	case outside:
-		row.Operation, row.Event = "delete", raw.Without(row.Event, "fullDocument", "updateDescription")
-		fallthrough
+		return asDelete(row), r.settings.takes("delete"), nil
 	case row.Deleted():
 		row.Document = record.IDDocument(event.ID)
 		return row, r.settings.takes("delete"), nil
 	}
 	// An update whose document is gone empties the row, which only a delete would explain.
 	return row, row.Document != nil || r.audit || r.settings.takes("delete"), nil
+}
+
+// asDelete returns the row for a document that has left a filter. It holds none of the new values.
+func asDelete(row record.Row) record.Row {
+	row.Operation, row.Document = "delete", record.IDDocument(row.ID)
+	row.Event = raw.Without(row.Event, "fullDocument", "updateDescription")
+	return row
 }
 
 func (r *resolver) check(event *source.Event) error {

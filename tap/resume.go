@@ -41,6 +41,7 @@ func (s *stream) resume(saved *Bookmark) error {
 		b.renewVersion()
 	}
 	b.Format, b.Stream, b.Shape, b.Audit, b.Swept = stateFormat, s.name, s.shape, s.audit, s.sweeps
+	b.Rendering, b.EventFilter = s.digestRendering(), s.digestEventFilter()
 	b.Database, b.Collection = s.collection.Database, s.collection.Name
 	b.UUID, b.Gone = cmp.Or(s.collection.UUID, b.UUID), b.Gone && !s.collection.Exists()
 	s.bookmark = b
@@ -94,6 +95,10 @@ func (s *stream) outdates(saved *Bookmark) string {
 		return "the collection is back"
 	case saved.Shape != s.shape:
 		return "the filter, the fields, their hashing or their layout has changed"
+	case saved.Rendering != "" && saved.Rendering != s.digestRendering():
+		return "a stream map, a declared type or the way that values are written has changed"
+	case saved.EventFilter != "" && saved.EventFilter != s.digestEventFilter():
+		return "it has been skipping changes under another operation_types or change_stream_pipeline"
 	case saved.Database != s.collection.Database || saved.Collection != s.collection.Name:
 		return fmt.Sprintf("the bookmark is that of %s.%s", saved.Database, saved.Collection)
 	case saved.UUID != "" && s.collection.UUID != "" && saved.UUID != s.collection.UUID:
