@@ -77,8 +77,13 @@ func (c *checker) checkServer(ctx context.Context) {
 func (c *checker) checkStreams(ctx context.Context, catalog *singer.Catalog, state *singer.State) {
 	if state == nil {
 		state = singer.NewState()
-		c.print("note", "bookmarks", "no state was given, so none is checked. Meltano's invoke passes none: "+
-			"run `meltano state get <state id> > state.json`, and add --state state.json")
+		c.print("note", "bookmarks", "no state was given, so none is checked. "+howToGetState)
+	} else if written := lastWritten(state); !written.IsZero() {
+		// Meltano's invoke passes whichever state an earlier command left behind.
+		c.print("note", "bookmarks", fmt.Sprintf("the state is from a run of %s, %s. If there was a later run, this is stale. %s",
+			written.UTC().Format(time.RFC3339), humanize.RelTime(written, time.Now().Add(time.Second), "ago", "ahead"), howToGetState))
+	} else {
+		c.print("note", "bookmarks", "the state does not say how old it is. "+howToGetState)
 	}
 	p, err := c.plan(ctx, catalog, state)
 	if err != nil {
@@ -99,6 +104,18 @@ func (c *checker) checkStreams(ctx context.Context, catalog *singer.Catalog, sta
 	if !watchable && len(p.streams) > 0 {
 		c.noteChangeStreams(ctx, p.streams)
 	}
+}
+
+const howToGetState = "For Meltano's, run `meltano state get <state id> > state.json`, and add --state state.json"
+
+// lastWritten returns the latest time that any bookmark tells of, or zero.
+func lastWritten(state *singer.State) (latest time.Time) {
+	for _, b := range peekBookmarks(state) {
+		if at := max(b.ReadAt, 1000*int64(b.ClusterTime.T)); at > max(0, latest.UnixMilli()) {
+			latest = time.UnixMilli(at)
+		}
+	}
+	return latest
 }
 
 func (c *checker) checkReadable(ctx context.Context, s *stream) {

@@ -38,6 +38,9 @@ func (g *group) apply(ctx context.Context, changes source.Changes, following boo
 			f.bookmark.advance(reached)
 		}
 	})
+	if len(changes.Events) > 0 && !changes.Last {
+		g.progressed()
+	}
 	fresh := changes.Reached.Wall()
 	if changes.Idle && !g.run.client.Server.Sharded {
 		fresh = time.Now()

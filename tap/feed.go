@@ -28,6 +28,8 @@ type feed struct {
 	ids  *record.IDs
 	// holds says whether the collection has ids of a class.
 	holds func(raw.Class) (bool, error)
+	// progressed is told of each checkpoint that a scan can resume from.
+	progressed func()
 
 	replaced      record.Replacements // only commit functions touch it
 	emitted       bool                // some rows, in this run
@@ -45,7 +47,7 @@ type feed struct {
 }
 
 func (r *run) newFeed(ctx context.Context, s *stream) *feed {
-	f := &feed{stream: s, run: r, task: r.Meter.Task(s.id)}
+	f := &feed{stream: s, run: r, task: r.Meter.Task(s.id), progressed: func() {}}
 	f.holds = func(class raw.Class) (bool, error) {
 		return f.readerByName(r.start.Cluster).Unfiltered().Holds(ctx, class)
 	}
@@ -147,6 +149,9 @@ func (f *feed) finish(ctx context.Context, err error) {
 	f.done, f.err = err == nil, err
 	if err != nil && len(f.run.feeds) > 1 {
 		f.log.Error(err.Error())
+	}
+	if err != nil {
+		f.run.fail()
 	}
 	f.task.Finish(err == nil)
 }

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,10 +13,6 @@ import (
 	"tap-mongodb/tap/source"
 )
 
-// keepAlive is how often a group that is done catches up again while the rest
-// of the run goes on, so that its bookmarks do not expire.
-const keepAlive = time.Minute
-
 var errSnapshotDue = errors.New("a snapshot is due")
 
 // group is the LOG_BASED feeds that one change stream serves.
@@ -25,18 +22,22 @@ type group struct {
 	feeds        []*feed // those that have not failed
 	byCollection map[string][]*feed
 	now          source.Moment
+	// progressed is told once the bookmarks have moved, and with them any snapshot.
+	progressed func()
 }
 
 // sync brings the target level with the source and calls caughtUp. It then keeps
 // it so: for ever with follow, else until the other streams are done.
-func (g *group) sync(ctx context.Context, caughtUp func(), othersDone <-chan struct{}) {
-	g.now = g.run.start
+func (g *group) sync(caughtUp func(), othersDone <-chan struct{}) {
+	ctx, progressed := g.run.untilProgress()
+	g.now, g.progressed = g.run.start, progressed
 	closeCall := g.findCloseCall(ctx)
 	err := g.converge(ctx)
 	if warning := <-closeCall; err == nil && warning != "" && len(g.feeds) > 0 {
 		g.run.log.Warn(warning)
 	}
 	caughtUp()
+	g.progressed()
 	if err == nil {
 		err = g.keepUp(ctx, othersDone)
 	}
@@ -47,11 +48,13 @@ func (g *group) sync(ctx context.Context, caughtUp func(), othersDone <-chan str
 
 func (g *group) keepUp(ctx context.Context, othersDone <-chan struct{}) (err error) {
 	for err == nil && len(g.feeds) > 0 {
-		if g.run.settings.Follow {
-			err = g.catchUp(ctx, bson.Timestamp{})
+		if g.run.settings.Follow && g.run.failed.Err() == nil {
+			err = g.follow(ctx)
 		} else {
 			select {
-			case <-time.After(keepAlive):
+			case <-time.After(cmp.Or(g.run.Pace.KeepAlive, time.Minute)):
+			case <-ctx.Done():
+				return context.Cause(ctx)
 			case <-othersDone:
 				return nil
 			}
@@ -64,6 +67,18 @@ func (g *group) keepUp(ctx context.Context, othersDone <-chan struct{}) (err err
 		}
 	}
 	return err
+}
+
+// follow applies events until a snapshot is due, or any stream of the run has
+// failed. The run must then end, or no supervisor would notice.
+func (g *group) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(g.run.failed, func() { cancel(errStreamFailed) })()
+	if err := g.catchUp(ctx, bson.Timestamp{}); !errors.Is(err, errStreamFailed) {
+		return err
+	}
+	return nil
 }
 
 // converge alternates between catching up and scanning, so that a snapshot may
@@ -98,6 +113,7 @@ func (g *group) converge(ctx context.Context) (err error) {
 			break // the rest are missing
 		}
 		g.scanSlice(ctx)
+		g.progressed()
 		if g.now, err = g.run.client.Now(ctx); err != nil {
 			return err
 		}

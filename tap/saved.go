@@ -117,3 +117,19 @@ func parseBookmarks(incoming map[string]json.RawMessage, streams []*stream) (map
 	}
 	return bookmarks, nil
 }
+
+// peekBookmarks reads what it can of every bookmark, selected or not. A selected stream's is checked in full later.
+func peekBookmarks(state *singer.State) map[string]*Bookmark {
+	bookmarks := map[string]*Bookmark{}
+	for id, text := range state.Incoming() {
+		b := &Bookmark{}
+		if json.Unmarshal(text, b) != nil || (b.Format == 0 && b.Value == "") {
+			continue
+		}
+		if b.Format == 0 {
+			b.Stream = id // as the Python tap emits it
+		}
+		bookmarks[id] = b
+	}
+	return bookmarks
+}

@@ -149,6 +149,9 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 		}
 		read := raw.KeyOf(last)
 		last = bson.RawValue{}
+		if !finished {
+			defer f.progressed()
+		}
 		return out.flush(ctx, func(b *Bookmark) {
 			tally.moveTo(b.Positions)
 			if finished {
@@ -189,7 +192,7 @@ func (f *feed) readRange(ctx context.Context, reader source.Reader, ids *raw.Ran
 		return nil
 	})
 	if errors.Is(err, errTimeUp) && out.toFiles {
-		// Without this, a time limit shorter than one file would never make progress.
+		// The rows of the unfinished file need not be read again.
 		err = errors.Join(err, checkpoint(context.WithoutCancel(ctx), false))
 	}
 	if errors.Is(err, errPaused) {

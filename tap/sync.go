@@ -1,11 +1,12 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -21,7 +22,10 @@ import (
 // ErrInterrupted is the cause to cancel a sync with, on a signal.
 var ErrInterrupted = errors.New("interrupted before the end; the next run goes on from the last STATE")
 
-var errTimeUp = errors.New("max_run_seconds has passed")
+var (
+	errTimeUp       = errors.New("max_run_seconds has passed")
+	errStreamFailed = errors.New("a stream has failed")
+)
 
 // Pace says how often a run checkpoints. Tests quicken it to see every step.
 type Pace struct {
@@ -31,6 +35,9 @@ type Pace struct {
 	ChunkBytes int
 	// Slice is how long a LOG_BASED snapshot scans before it catches up.
 	Slice time.Duration
+	// KeepAlive is how often a change stream that is done catches up again while
+	// other streams are scanned, so that its bookmarks do not expire. Zero means a minute.
+	KeepAlive time.Duration
 }
 
 // DefaultPace is the pace of real runs.
@@ -52,8 +59,14 @@ type run struct {
 	writer *singer.Writer
 	files  *batch.Store // nil without batch_config
 	start  source.Moment
-	abort  context.CancelCauseFunc
 	feeds  []*feed
+
+	// unlimited ends on a signal or by abort, and limited also by max_run_seconds.
+	unlimited, limited context.Context
+	abort              context.CancelCauseFunc
+	// failed ends when a stream fails.
+	failed context.Context
+	fail   func()
 }
 
 // Sync writes the selected streams. Every STATE is safe to resume from. A
@@ -61,36 +74,53 @@ type run struct {
 func (t *Tap) Sync(ctx context.Context, job Job) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	if limit := t.settings.MaxRunSeconds; limit > 0 {
-		timer := time.AfterFunc(time.Duration(limit*float64(time.Second)), func() { abort(errTimeUp) })
-		defer timer.Stop()
+	r := &run{Tap: t, Job: job, unlimited: ctx, limited: ctx, abort: abort}
+	if limit := t.settings.runLimit(); limit > 0 {
+		var stop context.CancelFunc
+		r.limited, stop = context.WithTimeoutCause(ctx, limit, errTimeUp)
+		defer stop()
 	}
-	r := &run{Tap: t, Job: job, abort: abort}
-	p, err := r.prepare(ctx)
+	var fail context.CancelFunc
+	r.failed, fail = context.WithCancel(context.Background())
+	defer fail()
+	r.fail = sync.OnceFunc(func() {
+		if fail(); t.settings.Follow {
+			t.log.Warn("ending the run once the other streams have caught up, since one has failed")
+		}
+	})
+	p, err := r.prepare(r.limited)
 	if err != nil {
-		return r.outcome(ctx, err)
+		return r.outcome(err)
 	}
 
 	r.writer = singer.NewWriter(job.Out, job.State, job.Pace.State)
 	if err = r.announce(ctx); err == nil {
-		r.readStreams(ctx, p)
+		r.readStreams(p)
 	}
-	return r.outcome(ctx, errors.Join(err, r.writer.Close()))
+	return r.outcome(errors.Join(err, r.writer.Close()))
+}
+
+func (s *Settings) runLimit() time.Duration {
+	return time.Duration(s.MaxRunSeconds * float64(time.Second))
 }
 
 // readStreams brings the change streams up to date first, since their bookmarks
-// can expire, and keeps them so while it scans the other streams.
-func (r *run) readStreams(ctx context.Context, p *plan) {
+// can expire, and keeps them so while it scans the other streams. Those begin
+// by the middle of a limited run, however far behind the change streams are.
+func (r *run) readStreams(p *plan) {
 	var groups, caughtUp sync.WaitGroup
-	scansDone := make(chan struct{})
-	for _, group := range r.groupChangeStreams(ctx, p) {
+	scansDone, scansDue := make(chan struct{}), make(chan struct{})
+	for _, group := range r.groupChangeStreams(r.unlimited, p) {
 		caughtUp.Add(1)
-		groups.Go(func() { group.sync(ctx, caughtUp.Done, scansDone) })
+		groups.Go(func() { group.sync(caughtUp.Done, scansDone) })
 	}
-	caughtUp.Wait()
+	go func() { caughtUp.Wait(); close(scansDue) }()
+	select {
+	case <-scansDue:
+	case <-time.After(cmp.Or(r.settings.runLimit()/2, math.MaxInt64)):
+	}
 
-	scanned := slices.DeleteFunc(slices.Clone(r.feeds), func(f *feed) bool { return f.method == LogBased })
-	r.eachFeed(scanned, func(f *feed) { f.finish(ctx, f.runScans(ctx)) })
+	r.scanInTurn()
 	close(scansDone)
 	groups.Wait()
 }
@@ -115,7 +145,7 @@ func (r *run) prepare(ctx context.Context) (*plan, error) {
 		if s.method == LogBased && s.bookmark.logPosition().IsZero() && !r.client.Server.Standalone() {
 			s.bookmark.setLogPosition(r.client.Present(r.start))
 		}
-		r.feeds = append(r.feeds, r.newFeed(ctx, s))
+		r.feeds = append(r.feeds, r.newFeed(r.unlimited, s))
 	}
 	if r.settings.Follow && !follows {
 		r.log.Warn("follow has no effect, since no stream is LOG_BASED")
@@ -150,7 +180,7 @@ func (r *run) eachFeed(feeds []*feed, work func(*feed)) {
 }
 
 // outcome logs the summary, and returns what the exit code depends on.
-func (r *run) outcome(ctx context.Context, err error) error {
+func (r *run) outcome(err error) error {
 	var failed, unfinished []string
 	for _, f := range r.feeds {
 		f.report()
@@ -164,7 +194,7 @@ func (r *run) outcome(ctx context.Context, err error) error {
 		r.Meter.Summarize()
 	}
 
-	cause := context.Cause(ctx)
+	cause := cmp.Or(context.Cause(r.unlimited), context.Cause(r.limited))
 	switch {
 	case errors.Is(cause, singer.ErrOutput):
 		return cause

@@ -84,7 +84,7 @@ func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *c
 				from = LogPosition{Time: changes.quiet}
 			}
 			size += cutter.observe(changes.Events)
-			if over = changes.last; over {
+			if over = changes.Last; over {
 				ahead, first.watch.oversize = ahead[1:], reader.watch.oversize
 				cutter.learn(reader.slice.start, reader.until, size)
 				fill()

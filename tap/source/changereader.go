@@ -119,7 +119,7 @@ func (r *changeReader) read(ctx context.Context, progressed func()) error {
 
 // handOn waits until the held events are taken.
 func (r *changeReader) handOn(ctx context.Context, idle, last bool) error {
-	changes := Changes{Events: r.held, Reached: r.at, Idle: idle, last: last}
+	changes := Changes{Events: r.held, Reached: r.at, Idle: idle, Last: last}
 	if r.slice != nil && !r.slice.final {
 		changes.trim(r.until)
 	}

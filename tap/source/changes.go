@@ -14,8 +14,9 @@ type Changes struct {
 	Reached LogPosition
 	// Idle is true if the server had nothing more at the time.
 	Idle bool
+	// Last is true once the end that was asked for has been passed.
+	Last bool
 
-	last bool
 	// quiet, at the end of a slice, is a later time through which nothing else happened.
 	quiet bson.Timestamp
 }
@@ -60,7 +61,7 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 		if err := each(changes); err != nil {
 			return err
 		}
-		if size += cutter.observe(changes.Events); !sliceable || changes.last || size < longBacklog {
+		if size += cutter.observe(changes.Events); !sliceable || changes.Last || size < longBacklog {
 			continue
 		}
 		if spare, release := c.logSlots.acquireSpare(c.sliceCursors() - 1); spare > 0 {
