@@ -18,17 +18,19 @@ import (
 const inferenceSample = 1000
 
 // Discover returns a stream for each collection and view that the settings
-// admit. It reads no documents unless it infers columns.
-func (t *Tap) Discover(ctx context.Context) (*singer.Catalog, error) {
+// admit, and for each one in the state whose drop has yet to reach the target.
+// It reads no documents unless it infers columns.
+func (t *Tap) Discover(ctx context.Context, state *singer.State) (*singer.Catalog, error) {
 	collections, err := t.listCollections(ctx)
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := t.discover(ctx, collections)
+	bookmarks := peekBookmarks(state)
+	catalog, err := t.discover(ctx, collections, bookmarks)
 	if err != nil {
 		return nil, err
 	}
-	return catalog, t.settings.checkRules(collections)
+	return catalog, t.settings.checkRules(slices.Concat(collections, bookmarked(bookmarks)))
 }
 
 // listCollections returns all that the configured databases hold.
@@ -75,7 +77,11 @@ func (s *Settings) reads(database string) bool {
 	return len(s.Databases) == 0 || slices.ContainsFunc(s.Databases, func(pattern string) bool { return singer.Glob(pattern, database) })
 }
 
-func (t *Tap) discover(ctx context.Context, collections []source.Collection) (*singer.Catalog, error) {
+func (t *Tap) discover(ctx context.Context, collections []source.Collection, bookmarks map[string]*Bookmark) (*singer.Catalog, error) {
+	vanished := t.vanished(collections, bookmarks)
+	if !slices.ContainsFunc(collections, func(c source.Collection) bool { return t.settings.admits(c.Name) }) && len(vanished) > 0 {
+		return &singer.Catalog{Streams: vanished}, nil
+	}
 	if len(collections) == 0 {
 		return nil, t.explainEmpty(ctx)
 	}
@@ -83,8 +89,9 @@ func (t *Tap) discover(ctx context.Context, collections []source.Collection) (*s
 	if err != nil {
 		return nil, err
 	}
-	catalog := &singer.Catalog{Streams: make([]*singer.Entry, len(admitted))}
-	ids := t.settings.streamIDs(admitted)
+	ids := t.settings.streamIDs(admitted, bookmarks)
+	vanished = slices.DeleteFunc(vanished, func(entry *singer.Entry) bool { return slices.Contains(ids, entry.ID) })
+	catalog := &singer.Catalog{Streams: append(make([]*singer.Entry, len(admitted)), vanished...)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(t.settings.Parallelism)
 	for i, collection := range admitted {

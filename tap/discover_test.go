@@ -99,26 +99,44 @@ func TestSeveralDatabases(t *testing.T) {
 	p.run()
 	Equal(t, other.Documents("users", `{}`), p.target.Live(other.Name()+"_users"))
 	Equal(t, p.Documents("users", `{}`), p.target.Live(p.Name()+"_users"))
-	Equal(t, p.Documents("orders", `{}`), p.target.Live(p.Name()+"-orders"))
+	Equal(t, p.Documents("orders", `{}`), p.target.Live(p.Name()+"_orders"))
 }
 
-func TestAStreamWithABookmarkIsNotRenamedUnasked(t *testing.T) {
-	p := setup(t, `{}`)
-	p.Fill("user-events", 0, 1, 0)
-	p.Fill("Users", 0, 1, 0)
-	p.run()
-	p.Fill("order-events", 0, 2, 0)
-	p.fails("user-events", `"user_events"`, "stream_name")
-	p.set(`{"collections": {"user-events": {"stream_name": "user-events"}}}`)
-	Equal(t, "order_events", p.emits("0", "1").Of("RECORD")[0].Stream)
+func (p *pipeline) tables() []string { return slices.Sorted(maps.Keys(p.target.Tables)) }
 
-	p.Fill("users", 5, 1, 0)
-	p.fails(`"Users"`, `"users"`, "stream_name")
-	p.set(`{"collections": {"user-events": {"stream_name": "user-events"}, "Users": {"stream_name": "users"}, "users": {"stream_name": "users2"}}}`)
+func TestANewCollectionNeverRenamesOrStopsAnother(t *testing.T) {
+	p := setup(t, `{"stream_maps": {"aliased": {"__alias__": "people"}}}`)
+	for i, name := range []string{"audit-log", "Users", "app.users", "app.events.v2", "заказы", "aliased"} {
+		p.Fill(name, i, 1, 0)
+	}
 	p.run()
-	Equal(t, p.Documents("users", `{}`), p.target.Live("users2"))
-	Equal(t, p.Documents("Users", `{}`), p.target.Live("users"))
+	Equal(t, []string{"app_events_v2", "app_users", "audit_log", "people", "users", "zakazy"}, p.tables())
 
-	p.set(`{"collections": {"*": {"stream_name": "same"}}}`)
+	for i, name := range []string{"error-log", "users", "app_users", "people"} {
+		p.Fill(name, 10+i, 1, 0)
+	}
+	p.catalog = p.discover()
+	out := p.run()
+	Equal(t, 4, len(out.Records()))
+	Contains(t, out.Log, "stream_name", "full refresh")
+	Equal(t, 10, len(p.tables()))
+	for collection, table := range map[string]string{"error-log": "error_log", "Users": "users", "app.users": "app_users", "aliased": "people"} {
+		Equal(t, p.Documents(collection, `{}`), p.target.Live(table))
+	}
+	p.catalog = nil
+	p.emits()
+
+	p.set(`{"stream_maps": null, "collections": {"*": {"stream_name": "same"}}}`)
 	p.fails("would both load the table")
+}
+
+func TestAStreamWithABookmarkKeepsItsName(t *testing.T) {
+	p := setup(t, `{}`)
+	p.insertID(idAt(0))
+	p.Rename("c", "audit-log")
+	p.state = []byte(`{"bookmarks": {"audit-log": {"replication_key": "replication_key", "replication_key_value": "2020-01-01"}}}`)
+	Contains(t, p.run().Log, `keeps the name "audit-log"`, `"audit_log"`, "stream_name", "full refresh")
+	p.Fill("error-log", 0, 1, 0)
+	p.emits("0")
+	Equal(t, []string{"audit-log", "error_log"}, p.tables())
 }

@@ -188,7 +188,9 @@ func (p *pipeline) discover() *singer.Catalog {
 	connected, err := p.connect(p.t.Context(), slog.New(slog.DiscardHandler))
 	Check(p.t, err)
 	defer connected.Close()
-	catalog, err := connected.Discover(p.t.Context())
+	state, err := singer.ParseState(p.state)
+	Check(p.t, err)
+	catalog, err := connected.Discover(p.t.Context(), state)
 	Check(p.t, err)
 	return catalog
 }

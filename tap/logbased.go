@@ -122,7 +122,7 @@ func (g *group) converge(ctx context.Context) (err error) {
 }
 
 // beginSnapshots starts those that are due. A collection that is merely missing
-// is never swept: only a drop or rename that was seen makes it count as empty.
+// is not swept: it counts as empty only if it is known to have been dropped or renamed.
 func (g *group) beginSnapshots(ctx context.Context) error {
 	if g.all(func(f *feed) bool { return !f.bookmark.Snapshot.isDue() }) {
 		return nil
@@ -147,7 +147,7 @@ func (g *group) beginSnapshots(ctx context.Context) error {
 			found := present[f.collection.String()]
 			found.Database, found.Name = f.collection.Database, f.collection.Name
 			f.collection = found
-			if found.Exists() || f.bookmark.Snapshot == dueAfterDrop {
+			if found.Exists() || f.bookmark.Snapshot == dueAfterDrop || f.dropped {
 				f.bookmark.begin(found)
 				f.bookmark.SnapshotTime = g.now.Cluster.T
 			} else {

@@ -3,11 +3,11 @@ package tap
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/source"
@@ -18,6 +18,8 @@ type plan struct {
 	streams []*stream
 	// collections are all that the databases hold, selected or not.
 	collections []source.Collection
+	// bookmarks are all that the state holds, by id.
+	bookmarks map[string]*Bookmark
 }
 
 // plan decides each selected stream's method, shape, name and starting point.
@@ -27,23 +29,24 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, state *singer.S
 	if err != nil {
 		return nil, err
 	}
-	if catalog == nil {
-		if catalog, err = t.discoverWithVanished(ctx, collections, state.Incoming()); err != nil {
+	p := &plan{collections: collections, bookmarks: peekBookmarks(state)}
+	given := catalog != nil
+	if !given {
+		if catalog, err = t.discover(ctx, collections, p.bookmarks); err != nil {
 			return nil, err
 		}
 	} else if len(collections) == 0 && len(state.Incoming()) == 0 {
 		return nil, t.explainEmpty(ctx)
 	}
 
-	listed, err := t.locate(catalog, collections)
+	listed, err := t.locate(catalog, p)
 	if err != nil {
 		return nil, InputError{fmt.Errorf("catalog: %w", err)}
 	}
-	if err := t.settings.checkRules(slices.Concat(collections, listed)); err != nil {
+	if err := t.settings.checkRules(slices.Concat(collections, listed, bookmarked(p.bookmarks))); err != nil {
 		return nil, err
 	}
-	p := &plan{collections: collections}
-	known := t.settings.streamIDs(collections)
+	known := slices.AppendSeq(t.settings.streamIDs(collections, p.bookmarks), maps.Keys(p.bookmarks))
 	for i, entry := range catalog.Streams {
 		known = append(known, entry.ID)
 		if !entry.Selected() {
@@ -57,6 +60,7 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, state *singer.S
 		if err != nil {
 			return nil, err
 		}
+		s.dropped = t.wasDropped(ctx, s, p)
 		p.streams = append(p.streams, s)
 	}
 	if err := p.name(t.settings, known); err != nil {
@@ -65,50 +69,29 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, state *singer.S
 	if err := t.preflight(ctx, p); err != nil {
 		return nil, err
 	}
-	for _, entry := range t.vanished(slices.Concat(collections, listed), state.Incoming()) {
-		t.log.Warn(fmt.Sprintf("%s.%s has a bookmark, but is missing and no longer in the catalog; its rows stay in the target", entry.Database, entry.Table))
+	if given {
+		t.warnOfStaleCatalog(ctx, p, listed)
 	}
 	return p, p.resume(state)
 }
 
-// discoverWithVanished also lists the mirrors whose collection has gone since
-// the last run, so that the drop reaches the target.
-func (t *Tap) discoverWithVanished(ctx context.Context, collections []source.Collection, bookmarks map[string]json.RawMessage) (*singer.Catalog, error) {
-	catalog, vanished := &singer.Catalog{}, t.vanished(collections, bookmarks)
-	if t.settings.Method != LogBased || (t.settings.flat() && !t.settings.InferSchema) {
-		vanished = nil
+// warnOfStaleCatalog names the collections that have come or gone since the catalog was made.
+func (t *Tap) warnOfStaleCatalog(ctx context.Context, p *plan, listed []source.Collection) {
+	const remedy = "Discover again: in Meltano, run with --refresh-catalog, or set use_cached_catalog to false"
+	for _, entry := range t.vanished(slices.Concat(p.collections, listed), p.bookmarks) {
+		t.log.Warn(fmt.Sprintf("%s.%s is gone, but the catalog lacks it, so its rows are not swept. Discover again, with --state", entry.Database, entry.Table))
 	}
-	admitted := slices.ContainsFunc(collections, func(c source.Collection) bool { return t.settings.admits(c.Name) })
-	if admitted || len(vanished) == 0 {
-		var err error
-		if catalog, err = t.discover(ctx, collections); err != nil {
-			return nil, err
-		}
+	inCatalog := byName(listed)
+	lacking := slices.DeleteFunc(slices.Clone(p.collections), func(c source.Collection) bool {
+		_, isListed := inCatalog[c.String()]
+		return isListed || !t.settings.admits(c.Name)
+	})
+	if len(lacking) > 0 {
+		lacking, _ = t.client.Readable(ctx, lacking)
 	}
-	for _, entry := range vanished {
-		if !slices.ContainsFunc(catalog.Streams, func(other *singer.Entry) bool { return other.ID == entry.ID }) {
-			catalog.Streams = append(catalog.Streams, entry)
-		}
+	if len(lacking) > 0 {
+		t.log.Warn(fmt.Sprintf("the catalog lacks %s, which is therefore not read. %s", strings.Trim(fmt.Sprint(lacking), "[]"), remedy))
 	}
-	return catalog, nil
-}
-
-// vanished returns an entry for each LOG_BASED bookmark whose collection is not
-// among these, and whose drop has not been dealt with.
-func (t *Tap) vanished(collections []source.Collection, bookmarks map[string]json.RawMessage) (entries []*singer.Entry) {
-	present := byName(collections)
-	for _, id := range slices.Sorted(maps.Keys(bookmarks)) {
-		var b Bookmark
-		if json.Unmarshal(bookmarks[id], &b) != nil {
-			continue // a selected stream's bookmark is checked in full later
-		}
-		collection := source.Collection{Database: b.Database, Name: b.Collection}
-		if _, exists := present[collection.String()]; !exists && b.Method == LogBased && (!b.Gone || b.Snapshot != complete) &&
-			t.settings.reads(b.Database) && t.settings.admits(b.Collection) {
-			entries = append(entries, t.settings.entry(id, collection, nil))
-		}
-	}
-	return entries
 }
 
 func byName(collections []source.Collection) map[string]source.Collection {
@@ -121,10 +104,10 @@ func byName(collections []source.Collection) map[string]source.Collection {
 
 // locate returns each entry's collection, which may be missing. The database
 // setting wins over the catalog, so that one catalog serves several environments.
-func (t *Tap) locate(catalog *singer.Catalog, collections []source.Collection) ([]source.Collection, error) {
-	named, byID := byName(collections), map[string]source.Collection{}
-	for i, id := range t.settings.streamIDs(collections) {
-		byID[id] = collections[i]
+func (t *Tap) locate(catalog *singer.Catalog, p *plan) ([]source.Collection, error) {
+	named, byID := byName(p.collections), map[string]source.Collection{}
+	for i, id := range t.settings.streamIDs(p.collections, p.bookmarks) {
+		byID[id] = p.collections[i]
 	}
 	listed, databases := make([]source.Collection, len(catalog.Streams)), map[string]bool{"": true}
 	for i, entry := range catalog.Streams {
@@ -147,41 +130,14 @@ func (t *Tap) locate(catalog *singer.Catalog, collections []source.Collection) (
 	return listed, nil
 }
 
-// name gives each stream a table of its own, and then its stream maps.
-func (p *plan) name(settings *Settings, known []string) error {
-	var ids, chosen []string
-	for _, s := range p.streams {
-		ids, chosen = append(ids, s.id), append(chosen, s.rule.StreamName)
-	}
-	names := distinctNames(ids, chosen)
-	if err := settings.maps.CheckNames(append(known, names...)); err != nil {
-		return err
-	}
-	owners := map[string]string{}
-	for i, s := range p.streams {
-		s.name = names[i]
-		if err := s.chooseOutputs(); err != nil {
-			return err
-		}
-		for _, output := range s.outputs {
-			table := tableOf(output.Name)
-			if other, taken := owners[table]; taken {
-				return fmt.Errorf("the streams %s and %s would both load the table %q; give one another stream_name or __alias__", other, s.id, table)
-			}
-			owners[table] = s.id
-		}
-	}
-	p.streams = slices.DeleteFunc(p.streams, func(s *stream) bool { return len(s.outputs) == 0 })
-	return nil
-}
-
 func (p *plan) resume(state *singer.State) error {
 	bookmarks, err := parseBookmarks(state.Incoming(), p.streams)
 	if err != nil {
 		return err
 	}
+	present := byName(p.collections)
 	for _, s := range p.streams {
-		if err := s.resume(bookmarks[s.id]); err != nil {
+		if err := s.resume(bookmarks[s.id], present); err != nil {
 			return err
 		}
 		state.Track(s.id, s.bookmark)

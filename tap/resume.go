@@ -3,17 +3,21 @@ package tap
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"tap-mongodb/singer"
+	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
 )
 
 // resume gives the stream its bookmark: the saved one if it still describes the
 // target's rows, else one that has a snapshot due.
-func (s *stream) resume(saved *Bookmark) error {
+func (s *stream) resume(saved *Bookmark, present map[string]source.Collection) error {
 	b := saved
 	if saved != nil {
-		if err := s.checkTakeover(saved); err != nil {
+		if err := s.checkTakeover(saved, present); err != nil {
 			return InputError{fmt.Errorf("stream %s: %w", s.id, err)}
 		}
 	}
@@ -32,16 +36,20 @@ func (s *stream) resume(saved *Bookmark) error {
 				// The snapshot covers the backlog, which may be gone or another collection's.
 				b.setLogPosition(source.LogPosition{})
 			}
-		} else if s.method == FullTable && b.Snapshot == complete {
+		} else if s.method == FullTable && b.Snapshot == complete && (s.collection.Exists() || !b.Gone) {
 			b.restart(due)
 		}
 	}
 
+	if s.dropped && s.method == FullTable && b.Snapshot != complete {
+		b.restart(dueAfterDrop)
+	}
 	if s.method == LogBased && b.Snapshot.isDue() {
 		b.renewVersion()
 	}
 	b.Format, b.Stream, b.Shape, b.Audit, b.Swept = stateFormat, s.name, s.shape, s.audit, s.sweeps
 	b.Rendering, b.EventFilter = s.digestRendering(), s.digestEventFilter()
+	b.Columns = s.columnsForMaps()
 	b.Database, b.Collection = s.collection.Database, s.collection.Name
 	b.UUID, b.Gone = cmp.Or(s.collection.UUID, b.UUID), b.Gone && !s.collection.Exists()
 	s.bookmark = b
@@ -58,7 +66,7 @@ func (s *stream) freshBookmark() *Bookmark {
 }
 
 // checkTakeover refuses to go on where that would damage or abandon a table.
-func (s *stream) checkTakeover(saved *Bookmark) error {
+func (s *stream) checkTakeover(saved *Bookmark, present map[string]source.Collection) error {
 	formerName, wasAudit := saved.Stream, saved.Audit
 	pythonToken := saved.Format == 0 && saved.Method == LogBased
 	if saved.Format == 0 {
@@ -72,12 +80,10 @@ func (s *stream) checkTakeover(saved *Bookmark) error {
 	case wasAudit && !s.audit && formerName == s.name:
 		return fmt.Errorf("its table is an audit trail, which another key or method would overwrite. " +
 			"Go back to LOG_BASED with log_based_key: replication_key, or load a new table with stream_name")
-	case formerName != s.name && s.rule.StreamName == "":
-		return fmt.Errorf("it has been loading as %q, but would now be emitted as %q, so that no two streams share a table. "+
-			"Set collections.%s.stream_name to the name that you want", formerName, s.name, s.collection.Name)
-	case saved.Collection != s.collection.Name && strings.EqualFold(saved.Collection, s.collection.Name) && s.rule.StreamName == "":
+	case saved.Collection != s.collection.Name && strings.EqualFold(saved.Collection, s.collection.Name) && s.rule.StreamName == "" &&
+		present[saved.Database+"."+saved.Collection].Exists():
 		return fmt.Errorf("its table holds the collection %q, but the id now stands for %q. "+
-			"Set stream_name for each, in the collections setting", saved.Collection, s.collection.Name)
+			"Discover again with --state, or set stream_name for each in the collections setting", saved.Collection, s.collection.Name)
 	}
 	return nil
 }
@@ -107,4 +113,14 @@ func (s *stream) outdates(saved *Bookmark) string {
 		return "some string ids now need quotes"
 	}
 	return ""
+}
+
+// columnsForMaps returns the inferred columns, if a stream map may need them once the collection is gone.
+func (s *stream) columnsForMaps() string {
+	if !s.settings.InferSchema || !slices.ContainsFunc(s.outputs, func(output *streammap.Output) bool { return output.Recipe != "" }) {
+		return ""
+	}
+	return string(slices.DeleteFunc(slices.Clone(s.format.Columns), func(column singer.Member) bool {
+		return record.IsEnvelope(column.Name) || s.settings.wantsField(column.Name)
+	}).JSON())
 }

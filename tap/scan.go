@@ -28,8 +28,10 @@ var errPaused = errors.New("the scan was paused")
 // runScans syncs an INCREMENTAL or FULL_TABLE stream.
 func (f *feed) runScans(ctx context.Context) error {
 	for at := f.run.start; ; {
-		if !f.collection.Exists() {
-			f.warnMissing()
+		if b := f.bookmark; !f.collection.Exists() && (!f.dropped || b.Snapshot != dueAfterDrop) {
+			if !b.Gone {
+				f.warnMissing()
+			}
 			return nil
 		}
 		sync := f.syncFullTable

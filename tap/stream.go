@@ -27,6 +27,7 @@ type stream struct {
 	keys    []string
 	audit   bool // the target keeps a row for each event
 	sweeps  bool
+	dropped bool // its collection is missing, and counts as empty
 
 	format  *record.Format
 	shape   string
@@ -74,7 +75,7 @@ func (s *stream) chooseMethod(entry *singer.Entry) (requested Method, err error)
 	})
 
 	s.method = requested
-	if s.collection.Computed() && requested != FullTable {
+	if isView := s.collection.Computed() || (entry.IsView && !s.collection.Exists()); isView && requested != FullTable {
 		s.method = Incremental
 		if len(keys) == 0 {
 			s.method = FullTable

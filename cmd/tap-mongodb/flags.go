@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,9 +57,13 @@ func parseFlags(arguments []string) (*flags, error) {
 }
 
 // readInputs returns nil for what was not given. Meltano passes both to
-// discovery too, which must work whatever they hold.
+// discovery too, which uses the state if it can, and must work whatever they hold.
 func (f *flags) readInputs() (catalog *singer.Catalog, state *singer.State, err error) {
-	if f.Discover || f.Test != "" {
+	switch {
+	case f.Discover:
+		state, _ = singer.ReadState(f.State)
+		return nil, cmp.Or(state, singer.NewState()), nil
+	case f.Test != "":
 		return nil, nil, nil
 	}
 	if f.Catalog != "" {

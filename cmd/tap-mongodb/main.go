@@ -104,7 +104,7 @@ func run(ctx context.Context, options *flags, log *singer.Log) error {
 	}
 	defer connected.Close()
 	if options.Discover {
-		if catalog, err = connected.Discover(ctx); err != nil {
+		if catalog, err = connected.Discover(ctx, state); err != nil {
 			return err
 		}
 		return catalog.Write(os.Stdout)

@@ -174,7 +174,7 @@ func (d *Database) Documents(collection string, filter any) []string {
 
 // Differences compares a collection with the live rows of its table.
 func (m *Target) Differences(db *Database, collection string) string {
-	want, got := db.Documents(collection, `{}`), m.Live(collection)
+	want, got := db.Documents(collection, `{}`), m.Live(strings.ReplaceAll(collection, ".", "_"))
 	if slices.Equal(want, got) {
 		return ""
 	}
