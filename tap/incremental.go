@@ -23,7 +23,7 @@ func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now so
 			return err
 		}
 	}
-	positions, ranges, err := f.planIncrement(ctx, reader, now.Wall)
+	next, err := f.planIncrement(ctx, reader, now.Wall)
 	if err == nil {
 		err = f.commit(ctx, func(b *Bookmark) {
 			if b.Snapshot.isDue() {
@@ -32,8 +32,8 @@ func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now so
 					b.Version = 0
 				}
 			}
-			b.Positions, b.Ranges = positions, ranges
-			if len(ranges) == 0 {
+			b.Positions, b.Ranges, b.Census = next.positions, next.ranges, next.census
+			if len(b.Ranges) == 0 {
 				b.Value = b.highestObjectID()
 			}
 		})
@@ -48,18 +48,48 @@ func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now so
 	return err
 }
 
+// increment is what a run is to read, and where that will leave the bookmark.
+type increment struct {
+	positions []Position
+	ranges    []*raw.Range
+	census    Census
+}
+
 // planIncrement moves each class's position to its highest key, and returns the
 // ranges of _ids that must be read to get there.
-func (f *feed) planIncrement(ctx context.Context, reader source.Reader, now time.Time) ([]Position, []*raw.Range, error) {
-	highest, err := f.highestKeys(ctx, reader)
-	if err != nil {
-		return nil, nil, err
+func (f *feed) planIncrement(ctx context.Context, reader source.Reader, now time.Time) (planned increment, err error) {
+	counts := census{reader: reader.Unfiltered()}
+	counted := f.keyPath == nil && f.settings.LateSeconds > 0
+	if counted {
+		if counts.estimate, err = reader.Estimate(ctx); err != nil {
+			return planned, err
+		}
 	}
+	highest, err := f.highestKeys(ctx, reader)
+	var backdated bool
+	if err == nil && counted {
+		planned.census, backdated, err = f.recount(ctx, counts, highest)
+	}
+	if err == nil {
+		planned.positions, planned.ranges, err = f.advanceAll(ctx, reader, highest, backdated, now)
+	}
+	if err == nil && counted {
+		planned.census, err = f.moveCensus(ctx, counts, planned.census, planned.positions, highest)
+	}
+	return planned, err
+}
+
+func (f *feed) advanceAll(ctx context.Context, reader source.Reader, highest []raw.Key, backdated bool, now time.Time) ([]Position, []*raw.Range, error) {
 	positions, ranges := []Position{}, []*raw.Range{}
 	for _, top := range highest {
 		next, unread, err := f.advance(ctx, reader, top, now)
 		if err != nil {
 			return nil, nil, err
+		}
+		if lowest := f.lowestKey(next.Class); backdated && hasStretch(next.Class) && raw.Compare(lowest.Value(), next.From.Value()) < 0 {
+			f.log.Info(fmt.Sprintf("reading all %s ids again: some arrived far behind the highest. "+
+				"LOG_BASED, or a replication_key such as updated_at, would read only the changes", next.Class))
+			next.Tally, unread = Tally{}, &raw.Range{From: lowest}
 		}
 		switch {
 		case unread == nil:
@@ -91,7 +121,7 @@ func (f *feed) advance(ctx context.Context, reader source.Reader, top raw.Key, n
 	if old != nil {
 		next.From = old.From
 	}
-	if isOrdered(class) && (f.keyPath != nil || class == raw.Number || class == raw.ObjectID) {
+	if isOrdered(class) && (f.keyPath != nil || hasStretch(class)) {
 		if old != nil {
 			next.Last = raw.Max(top, old.Last)
 		}

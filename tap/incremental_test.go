@@ -168,7 +168,7 @@ func TestThePythonTapsIncrementalStateResumes(t *testing.T) {
 	resume(`{}`).emits("never read by it", ids[0].Hex(), ids[1].Hex(), ids[2].Hex())
 	resume(at(time.Now().UTC().Add(-24*time.Hour).Format(time.DateOnly))).emits("never read by it", ids[1].Hex(), ids[2].Hex())
 	resume(at("nonsense")).fails("the bookmark of c", "nonsense")
-	resume(`{"format": 2}`).fails("format 2", "upgrade")
+	resume(`{"format": 3}`).fails("format 3", "upgrade")
 
 	reshaped := resume(at(key))
 	reshaped.set(`{"json_mode": "relaxed"}`)
@@ -253,4 +253,43 @@ func TestAReplicationKeyOfAnyTypeLosesNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnInsertFarBehindTheWatermarkArrives(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		config string
+		id     func(n int) any
+	}{
+		"a restored ObjectId": {`{}`, func(n int) any { return idAt(time.Duration(n-12_000) * time.Minute) }},
+		"a low integer":       {`{}`, func(n int) any { return n }},
+		"under a filter":      {`{"collections": {"c": {"filter": {"hidden": null}}}}`, func(n int) any { return n }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := setup(t, c.config)
+			var documents []any
+			for n := 10; n < 12_000; n++ {
+				documents = append(documents, bson.M{"_id": c.id(n), "n": n})
+			}
+			p.Insert("c", documents...)
+			p.run()
+
+			// Neither old deletes nor new inserts call for a second reading.
+			p.Delete("c", `{"n": {"$lt": 20}}`)
+			p.insertID(c.id(12_000))
+			Equal(t, 1, len(p.run().Records()))
+
+			p.Insert("c", bson.M{"_id": c.id(1), "late": true})
+			p.insertID(c.id(12_001))
+			Contains(t, p.run().Log, "far behind", "LOG_BASED")
+			Equal(t, true, slices.Contains(p.target.Live("c"), p.Documents("c", `{"late": true}`)[0]))
+			p.emits()
+		})
+	}
+}
+
+func TestTheLogSaysThatStartDateDoesNotBoundText(t *testing.T) {
+	p := setup(t, `{"start_date": "2024-01-01", "collections": {"c": {"replication_key": "at"}}}`)
+	p.Insert("c", `{"_id": 1, "at": "2020-01-01T00:00:00Z"}`)
+	Contains(t, p.emits("1").Log, "start_date does not bound", "string")
 }

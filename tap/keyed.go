@@ -96,6 +96,12 @@ func (f *feed) highestKeys(ctx context.Context, reader source.Reader) ([]raw.Key
 			highest = append(highest, top)
 		}
 	}
+	for _, top := range highest[1:] {
+		if class := top.Class(); class != raw.Date && class != raw.ObjectID && !f.settings.StartDate.IsZero() && f.bookmark.position(class) == nil {
+			f.log.Warn(fmt.Sprintf("start_date does not bound a replication key of type %s, so all of those are read; a filter on %s would",
+				class, f.rule.ReplicationKey))
+		}
+	}
 	if len(highest) == 1 && f.bookmark.Snapshot.isDue() {
 		f.log.Warn(fmt.Sprintf("no document has a date, number, string or ObjectId in %q; check the replication key's spelling", f.rule.ReplicationKey))
 	}
