@@ -244,7 +244,7 @@ func TestNoBookmarkHoldsAnotherCollectionsKey(t *testing.T) {
 	// A batch that ends on an event has that event's token as its mark.
 	users := make([]any, 450)
 	for i := range users {
-		users[i] = bson.M{"_id": i, "email": address, "pad": strings.Repeat("x", 10_000)}
+		users[i] = bson.M{"_id": i, "email": address, "pad": strings.Repeat("x", 50_000)}
 	}
 	p.Insert("users", users...)
 	p.pace = everyStep
