@@ -114,17 +114,18 @@ func (f *feed) moveCensus(ctx context.Context, c census, now Census, next []Posi
 		count, err := c.count(ctx, left)
 		now.Older += count
 		return now, err
-	case f.run.client.Server.Sharded:
-		// The estimate includes the leftovers of chunk migrations.
-		now.Older, err = c.count(ctx, older(next))
-	default:
-		// A first load does not wait for the index to be counted.
-		var recent int64
-		if recent, err = c.countRecent(ctx, &Bookmark{Positions: next}, highest); err == nil {
-			now.Older, err = c.reader.Estimate(ctx)
-			now.Older -= recent
-		}
 	}
-	now.Taken = true
+
+	// A first load spares the count of the index, if no write blurs the estimate.
+	// That of a sharded cluster includes the leftovers of chunk migrations.
+	recent, err := c.countRecent(ctx, &Bookmark{Positions: next}, highest)
+	if err != nil {
+		return now, err
+	}
+	now.Taken, now.Older = true, c.estimate-recent
+	later, err := c.reader.Estimate(ctx)
+	if err == nil && (later != c.estimate || f.run.client.Server.Sharded) {
+		now.Older, err = c.count(ctx, older(next))
+	}
 	return now, err
 }

@@ -41,7 +41,9 @@ type sink struct {
 func (f *feed) newEmitter(toFiles bool) *emitter {
 	e := &emitter{feed: f, encoder: f.format.NewEncoder(f.ids), toFiles: toFiles, now: time.Now()}
 	for _, output := range f.outputs {
-		e.sinks = append(e.sinks, sink{Output: output, mapper: output.NewMapper(), start: singer.RecordStart(output.Name)})
+		mapper := output.NewMapper()
+		mapper.RecognizeDecimals(e.encoder.HoldsDecimal)
+		e.sinks = append(e.sinks, sink{Output: output, mapper: mapper, start: singer.RecordStart(output.Name)})
 	}
 	return e
 }

@@ -112,6 +112,7 @@ func (f *feed) completeSnapshot(ctx context.Context, reader source.Reader) error
 	return f.run.writer.Write(ctx, lines, func() {
 		// Some targets sweep first, and load the records that they hold afterwards.
 		f.bookmark.Snapshot, f.bookmark.SweepAgain = complete, f.holdsOldRows && lines != nil
+		f.bookmark.ReadAt = time.Now().UnixMilli()
 	})
 }
 

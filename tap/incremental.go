@@ -39,6 +39,11 @@ func (f *feed) syncIncremental(ctx context.Context, reader source.Reader, now so
 		})
 	}
 	f.split = false
+	if err == nil && len(next.ranges) > 0 && next.census.Older > 0 {
+		// The scan must see all that was counted, whichever member it reads from.
+		now, err = f.run.client.Now(ctx)
+		reader = f.reader(now.Cluster)
+	}
 	if err == nil {
 		err = f.scan(ctx, reader.Searching(f.unreadFilter()), never)
 	}

@@ -104,7 +104,7 @@ func TestTheStretchIsBounded(t *testing.T) {
 	p.emits(late.Hex(), recent.Hex())
 	p.Fill("numbers", 11000, 1, 0)
 	Equal(t, 10001, len(p.mirrors("numbers").Records()))
-	if len(p.state) > size+20 || size > 1200 {
+	if len(p.state) > size+20 || size > 1700 {
 		t.Fatalf("the state is not small: %s", p.state)
 	}
 }

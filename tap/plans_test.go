@@ -105,7 +105,7 @@ func TestAnIncrementByKeyNeedsNoLargeSort(t *testing.T) {
 	p := newPipeline(t, cluster, `{"collections": {"c": {"replication_key": "at"}}}`)
 	p.Fill("c", 0, 20_000, 1000)
 	p.Update("c", `{}`, `[{"$set": {"at": {"$toDate": {"$multiply": [{"$toLong": "$_id"}, 3600000]}}}}]`)
-	p.Command(`{"createIndexes": "c", "indexes": [{"key": {"at": 1, "_id": 1}, "name": "at"}]}`)
+	p.Command(`{"createIndexes": "c", "indexes": [{"key": {"at": 1}, "name": "at"}]}`)
 	p.run()
 	edit := func(from int) {
 		p.Update("c", bson.M{"_id": bson.M{"$gte": from, "$lt": from + 500}}, `{"$currentDate": {"at": true}}`)

@@ -228,3 +228,9 @@ func TestALineTooLongForMeltanoIsNamed(t *testing.T) {
 	p.Insert("c", bson.M{"_id": "huge", "text": strings.Repeat("\x01", 15<<20)})
 	Contains(t, p.run().Log, `_id "huge"`, "elt.buffer_size")
 }
+
+func TestAMapDoesNotAddDecimalsAsText(t *testing.T) {
+	p := setup(t, `{"stream_maps": {"c": {"sum": "document.price + document.tax"}}}`)
+	p.Insert("c", `{"price": {"$numberDecimal": "1.50"}, "tax": {"$numberDecimal": "0.25"}}`)
+	p.fails("Decimal128", "float(")
+}

@@ -33,7 +33,7 @@ func (r *run) scanInTurn() {
 		if err == nil {
 			err = f.runScans(ctx)
 		}
-		if err == nil {
+		if err == nil && f.method == Incremental { // FULL_TABLE does so with its sweep
 			err = f.commit(r.unlimited, useTurn)
 		}
 		f.finish(ctx, err)
