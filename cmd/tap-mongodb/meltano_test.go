@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -97,7 +99,7 @@ func TestMeltanoLoadsPostgresIncrementally(t *testing.T) {
 	p := newProject(t)
 	p.Insert("c", `{"_id": 1}`, `{"_id": "1"}`, `{"_id": {"a": 1}}`, `{"nested": {"text": "a\u0000b"}}`, `{"_id": "nul\u0000", "n": [[{"$numberDouble": "NaN"}]]}`,
 		bson.M{"bad": "\xdc", "far": bson.DateTime(1 << 60), "_id": strings.Repeat("long", 2000)})
-	names := []string{"user-events", "order-events", "Users", "users", strings.Repeat("long", 20)}
+	names := []string{"user-events", "order-events", "app.events.v2", "Users", "users", strings.Repeat("long", 20)}
 	for i, name := range names {
 		p.Fill(name, 10*i, 1, 0)
 	}
@@ -105,6 +107,7 @@ func TestMeltanoLoadsPostgresIncrementally(t *testing.T) {
 	p.mirrors("c", "users")
 	Lacks(t, log, `"logger_name"`)
 	Equal(t, 1+len(names), len(p.query(`select table_name::text from information_schema.tables where table_schema = '$DB'`)))
+	Equal(t, p.Documents("app.events.v2", `{}`), p.live("app_events_v2"))
 	Equal(t, p.Documents("order-events", `{}`), p.live("order_events"))
 
 	p.Insert("c", `{"_id": 2}`)
@@ -176,4 +179,46 @@ func TestMeltanoLoadsBatchFiles(t *testing.T) {
 	p.Delete("c", `{"_id": 6}`)
 	p.load("tap-mongodb-bulk", "--full-refresh")
 	p.mirrors("c")
+}
+
+func TestMeltanoLoadsBesideAWriter(t *testing.T) {
+	t.Parallel()
+	for _, method := range []string{"LOG_BASED", "INCREMENTAL"} {
+		t.Run(method, func(t *testing.T) {
+			p := newProject(t)
+			p.Fill("c", 0, 3000, 10)
+			p.Configure("tap-mongodb", Object{"replication_method": method})
+			if method == "INCREMENTAL" {
+				p.Configure("tap-mongodb", Object{"collections": Object{"c": Object{"replication_key": "at"}}})
+			}
+			ctx, stop := context.WithCancel(t.Context())
+			var writer sync.WaitGroup
+			writer.Go(func() {
+				for random, next := NewRandom(1), 3000; ctx.Err() == nil; next++ {
+					p.Update("c", bson.M{"_id": random.IntN(next)}, `{"$currentDate": {"at": true}}`)
+					p.Insert("c", bson.M{"_id": next, "at": time.Now()})
+					if method == "LOG_BASED" {
+						p.Delete("c", bson.M{"_id": random.IntN(next)})
+					}
+				}
+			})
+			defer writer.Wait()
+			defer stop()
+			p.load("tap-mongodb-bulk")
+			stop()
+			writer.Wait()
+			p.load("tap-mongodb-bulk")
+			p.mirrors("c")
+		})
+	}
+}
+
+func TestMeltanoFollowsNewAndDroppedCollections(t *testing.T) {
+	p := newProject(t)
+	p.Fill("dropped", 0, 2, 0)
+	p.load("tap-mongodb-cdc")
+	p.Command(`{"drop": "dropped"}`)
+	p.Fill("created", 0, 2, 0)
+	p.load("tap-mongodb-cdc")
+	p.mirrors("dropped", "created")
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -26,7 +28,7 @@ import (
 )
 
 var (
-	kills    = flag.Int("kills", 30, "how often TestSoak kills the tap, over all topologies")
+	kills    = flag.Int("kills", 90, "how often TestSoak kills the tap, over all topologies")
 	soakSeed = flag.Int("seed", 1, "the seed of TestSoak")
 )
 
@@ -38,30 +40,54 @@ const (
 
 var soakCollections = []string{"a", "b", "c"}
 
+// soakMode is the settings of one round.
+type soakMode struct {
+	name, method string
+	files        bool
+	filter       string // on k, which has an index and changes
+	key          bool
+	fullRefresh  bool
+}
+
+// Each topology begins at another third of these, so that the shortest soak has them all.
+var soakModes = []soakMode{
+	{name: "a mirror in files", method: "LOG_BASED", files: true},
+	{name: "INCREMENTAL", method: "INCREMENTAL"},
+	{name: "FULL_TABLE in files", method: "FULL_TABLE", files: true},
+	{name: "a mirror with full refreshes", method: "LOG_BASED", files: true, fullRefresh: true},
+	{name: "a filtered mirror", method: "LOG_BASED", filter: `{"k": {"$gte": -30}}`},
+	{name: "INCREMENTAL by key", method: "INCREMENTAL", key: true, fullRefresh: true},
+	{name: "a mirror", method: "LOG_BASED"},
+	{name: "filtered FULL_TABLE", method: "FULL_TABLE", filter: `{"k": {"$gte": 85}}`},
+	{name: "filtered INCREMENTAL by key", method: "INCREMENTAL", key: true, files: true, filter: `{"k": {"$gte": -30}}`},
+}
+
 // TestSoak kills the tap at random moments while writers and faults go on, and
-// restarts it from some earlier STATE. Each round ends with one undisturbed
-// run, after which a target that got all the output must equal the source.
+// restarts it from some earlier STATE. Each round ends with undisturbed runs,
+// after which each kind of target that got all the output must equal the source.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	for name, topology := range map[string]struct {
+	for i, topology := range []struct {
+		name   string
 		start  func() (*testserver.Cluster, error)
 		faults []string
 	}{
-		"one node":    {func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) }, []string{"cuts", "cursor kills", "$outs"}},
-		"three nodes": {func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) }, []string{"step-downs", "cursor kills", "$outs"}},
-		"two shards":  {func() (*testserver.Cluster, error) { return testserver.Sharded(1) }, []string{"cuts", "cursor kills", "chunk migrations", "$outs"}},
+		{"one node", func() (*testserver.Cluster, error) { return testserver.ReplicaSet(1) }, []string{"cuts", "cursor kills", "$outs"}},
+		{"three nodes", func() (*testserver.Cluster, error) { return testserver.ReplicaSet(3) }, []string{"step-downs", "cursor kills", "$outs"}},
+		{"two shards", func() (*testserver.Cluster, error) { return testserver.Sharded(2) }, []string{"cuts", "cursor kills", "chunk migrations", "$outs"}},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(topology.name, func(t *testing.T) {
 			t.Parallel()
 			cluster, err := topology.start()
 			Check(t, err)
 			defer cluster.Close()
 			totals := map[string]int{}
 			for round := range *kills / 3 / killsPerRound {
-				s := newSoak(t, cluster, 1000**soakSeed+round, totals)
+				s := newSoak(t, cluster, soakModes[(3*i+round)%len(soakModes)], 1000**soakSeed+round, totals)
 				s.churn()
-				s.finish()
-				s.target.Mirrors(t, s.Database, soakCollections...)
+				if differences := s.settle(); differences != "" {
+					t.Fatalf("round %d, %s: %s", round, s.mode.name, differences)
+				}
 				s.Command(`{"dropDatabase": 1}`)
 			}
 			t.Log(totals)
@@ -77,11 +103,35 @@ func TestSoak(t *testing.T) {
 	}
 }
 
+// settle makes the last runs, and says how a target then differs from the source.
+func (s *soak) settle() string {
+	s.finish(s.rewind())
+	if s.mode.method == "FULL_TABLE" { // that run may only have finished an earlier scan
+		s.finish(s.states[len(s.states)-1])
+	}
+	for _, target := range s.targets {
+		if target.Habits.SweepsUnflushed {
+			s.finish(s.states[len(s.states)-1])
+		}
+		for _, name := range soakCollections {
+			want, got := s.Documents(name, cmp.Or(s.mode.filter, `{}`)), target.Live(name)
+			if s.mode.method == "INCREMENTAL" { // which never sees a delete
+				got = slices.DeleteFunc(got, func(row string) bool { _, found := slices.BinarySearch(want, row); return !found })
+				got = slices.Compact(got) // nor that a string id has come to need quotes
+			}
+			if !slices.Equal(want, got) {
+				return fmt.Sprintf("%s has %d documents, its table %d, with habits %+v (-source +target):\n%.3000s", name, len(want), len(got), target.Habits, gocmp.Diff(want, got))
+			}
+		}
+	}
+	return ""
+}
+
 // The soak is worth something only if it sees a gap. This breaks the handoff as
 // a faulty tap would: the stream starts when the snapshot resumes, not when it began.
 func TestSoakSeesABrokenHandoff(t *testing.T) {
 	t.Parallel()
-	s := newSoak(t, OneNode(t), 1, map[string]int{})
+	s := newSoak(t, OneNode(t), soakMode{method: "LOG_BASED"}, 1, map[string]int{})
 	s.damage = func(state json.RawMessage) json.RawMessage {
 		parsed := JSON(string(state)).(Object)
 		for _, bookmark := range parsed["bookmarks"].(Object) {
@@ -93,8 +143,7 @@ func TestSoakSeesABrokenHandoff(t *testing.T) {
 		return state
 	}
 	s.churn()
-	s.finish()
-	if !slices.ContainsFunc(soakCollections, func(name string) bool { return s.target.Differences(s.Database, name) != "" }) {
+	if s.settle() == "" {
 		t.Fatal("the target equals the source although the handoff was broken")
 	}
 }
@@ -106,15 +155,18 @@ type soak struct {
 	random  Random
 	ids     []any
 	proxy   *testserver.Proxy // nil on three nodes, whose members name each other
-	target  Target
+	mode    soakMode
+	folder  string // of batch files
+	targets []*Target
 	states  []json.RawMessage
 	damage  func(json.RawMessage) json.RawMessage
 	totals  map[string]int
 	written atomic.Int64
 }
 
-func newSoak(t *testing.T, cluster *testserver.Cluster, seed int, totals map[string]int) *soak {
+func newSoak(t *testing.T, cluster *testserver.Cluster, mode soakMode, seed int, totals map[string]int) *soak {
 	s := &soak{Database: NewDatabase(t, cluster), t: t, seed: seed, random: NewRandom(seed), totals: totals, states: []json.RawMessage{nil}}
+	s.mode, s.folder, s.targets = mode, t.TempDir(), []*Target{{Habits: TargetPostgres}, {Habits: InOrder}, {Habits: GenericSQL}}
 	if len(cluster.Nodes) == 1 {
 		var err error
 		s.proxy, err = testserver.NewProxy(cluster.Nodes[0].Address, testserver.Link{})
@@ -135,13 +187,18 @@ func newSoak(t *testing.T, cluster *testserver.Cluster, seed int, totals map[str
 			documents = append(documents, s.document(s.random, id))
 		}
 		s.Insert(name, documents...)
+		s.Command(`{"createIndexes": "` + name + `", "indexes": [{"key": {"k": 1}, "name": "k_1"}, {"key": {"at": 1}, "name": "at"}]}`)
 	}
 	return s
 }
 
 func (s *soak) document(random Random, id any) bson.D {
-	return append(bson.D{{Key: "_id", Value: id}, {Key: "k", Value: random.IntN(200) - 100}, {Key: "pad", Value: strings.Repeat("x", 300)}}, random.Document(1, true)...)
+	return append(bson.D{{Key: "_id", Value: id}, {Key: "k", Value: random.IntN(200) - 100},
+		{Key: "at", Value: time.Now()}, {Key: "pad", Value: strings.Repeat("x", 300)}}, random.Document(1, true)...)
 }
+
+// onlyInserts keeps the writers to what INCREMENTAL by _id promises to see.
+func (s *soak) onlyInserts() bool { return s.mode.method == "INCREMENTAL" && !s.mode.key }
 
 // write changes one document. Each writer has ids of its own, so that no two
 // shards come to hold the same one.
@@ -154,6 +211,9 @@ func (s *soak) write(ctx context.Context, random Random, writer int) error {
 	} else if err != nil {
 		return err
 	}
+	if s.onlyInserts() {
+		return nil
+	}
 	var err error
 	switch filter := (bson.M{"_id": id, "k": present.K}); random.IntN(4) {
 	case 0:
@@ -161,7 +221,7 @@ func (s *soak) write(ctx context.Context, random Random, writer int) error {
 	case 1:
 		_, err = collection.ReplaceOne(ctx, filter, s.document(random, id)) // this changes the shard key
 	default:
-		_, err = collection.UpdateOne(ctx, filter, bson.M{"$inc": bson.M{"edits": 1}})
+		_, err = collection.UpdateOne(ctx, filter, bson.M{"$inc": bson.M{"edits": 1}, "$currentDate": bson.M{"at": true}})
 	}
 	return err
 }
@@ -207,10 +267,13 @@ func (s *soak) churn() {
 	}()
 	for kill := range killsPerRound {
 		if kill == killsPerRound/2 {
-			s.finish() // so that the other kills fall in the stream
+			s.finish(s.rewind()) // so that the other kills fall in the stream
 			s.states = s.states[len(s.states)-1:]
 		}
-		if kill == killsPerRound-2 {
+		if s.mode.fullRefresh && kill%4 == 3 {
+			s.states = append(s.states, nil)
+		}
+		if kill == killsPerRound-2 && s.mode.method == "LOG_BASED" {
 			s.makeLongBacklog()
 		}
 		before := s.written.Load()
@@ -253,11 +316,22 @@ func (s *soak) fault(random Random) string {
 }
 
 func (s *soak) command(follow bool, state json.RawMessage) *exec.Cmd {
-	config := settings(s.Database, logBased, Object{"follow": follow, "filter_collections": soakCollections, "max_parallelism": 1 + s.random.IntN(4)})
+	uri, rule := s.Cluster.URI, Object{"filter": s.mode.filter}
 	if s.proxy != nil {
-		config["mongodb_connection_string"] = s.proxy.URI
-	} else if s.random.IntN(2) == 0 {
-		config["mongodb_connection_string"] = s.Cluster.URI + "&readPreference=secondaryPreferred"
+		uri = s.proxy.URI
+	}
+	if s.random.IntN(2) == 0 {
+		uri += "&readPreference=secondaryPreferred"
+	}
+	if s.mode.key {
+		rule["replication_key"] = "at"
+	}
+	config := settings(s.Database, Object{
+		"mongodb_connection_string": uri, "replication_method": s.mode.method, "follow": follow,
+		"filter_collections": soakCollections, "collections": Object{"*": rule}, "max_parallelism": 1 + s.random.IntN(4),
+	})
+	if s.mode.files {
+		config["batch_config"] = Object{"encoding": Object{"format": "jsonl"}, "storage": Object{"root": s.folder}, "batch_size": 150}
 	}
 	if s.damage != nil && state != nil {
 		state = s.damage(state)
@@ -282,6 +356,9 @@ func (s *soak) runAndKill(slowly bool) {
 	pipe, err := cmd.StdoutPipe()
 	Check(s.t, errors.Join(err, cmd.Start()))
 	states, delay := s.random.IntN(3), time.Duration(s.random.IntN(1200))*time.Millisecond
+	if s.mode.files || s.mode.method != "LOG_BASED" { // these runs are short
+		states, delay = min(states, 1), delay/8
+	}
 	if s.damage != nil {
 		states = 2 // the first shows no progress yet
 	}
@@ -301,8 +378,9 @@ func (s *soak) runAndKill(slowly bool) {
 		}
 	}
 	_ = cmd.Wait()
-	// The tap does not retry its first connection.
-	if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL && len(stdout) > 0 {
+	// The tap does not retry its first connection, and only LOG_BASED follows.
+	killed := cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
+	if !killed && len(stdout) > 0 && (s.mode.method == "LOG_BASED" || !cmd.ProcessState.Success()) {
 		s.t.Fatalf("the tap ended by itself:\n%s", &stderr)
 	}
 
@@ -314,21 +392,25 @@ func (s *soak) runAndKill(slowly bool) {
 			phase = "kills in a snapshot"
 		}
 	}
-	s.totals[phase]++
+	if killed {
+		s.totals[phase]++
+	}
 }
 
 func (s *soak) load(out *Output) {
-	s.target.Load(s.t, out)
+	for _, target := range s.targets {
+		target.Load(s.t, out)
+	}
 	for _, message := range out.Of("STATE") {
 		s.states = append(s.states, message.Value)
 	}
 }
 
 // finish lets one run go to its end.
-func (s *soak) finish() {
-	ended := execute(s.t, s.command(false, s.rewind()))
+func (s *soak) finish(state json.RawMessage) {
+	ended := execute(s.t, s.command(false, state))
 	for tries := 0; ended.stdout == "" && tries < 5; tries++ { // a fault hit its first connection
-		ended = execute(s.t, s.command(false, s.rewind()))
+		ended = execute(s.t, s.command(false, state))
 	}
 	s.load(ended.output())
 }
