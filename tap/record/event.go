@@ -1,6 +1,8 @@
 package record
 
 import (
+	"bytes"
+
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/raw"
@@ -48,17 +50,40 @@ func (w *masker) event(event bson.Raw) bson.Raw {
 		case name == "fullDocument", name == "fullDocumentBeforeChange", name == "documentKey":
 			return w.apply(value.Value)
 		case name == "updateDescription":
-			return raw.Rewrite(value.Value, w.updatePart)
+			isIndex := indexesOf(value.Value)
+			return raw.Rewrite(value.Value, func(name string, part bson.RawValue) []byte { return w.updatePart(name, part, isIndex) })
 		}
 		return value.Value
 	})
 }
 
+// indexesOf tells an update's array indexes from its numeric keys. A server
+// that gives disambiguatedPaths lists there each path with such a key. With
+// any other server, no number is surely an index.
+func indexesOf(description bson.Raw) indexTest {
+	ambiguous := raw.Document(description, "disambiguatedPaths")
+	if ambiguous == nil {
+		return nil
+	}
+	return func(path []byte, position int) bool {
+		parts := raw.Field(ambiguous, string(path))
+		for _, part := range raw.Fields(parts.Value) {
+			if part.Type == bson.TypeString {
+				position -= bytes.Count(raw.Text(part.Value), []byte("."))
+			}
+			if position--; position < 0 {
+				return part.IsNumber()
+			}
+		}
+		return parts.IsZero()
+	}
+}
+
 // updatePart masks one part of an update description. Paths below a hidden
 // field go too, since the keys of a map are data.
-func (w *masker) updatePart(name string, part bson.RawValue) []byte {
+func (w *masker) updatePart(name string, part bson.RawValue, isIndex indexTest) []byte {
 	if name == "updatedFields" && part.Type == bson.TypeEmbeddedDocument {
-		return w.apply(part.Value)
+		return w.container(nil, part.Value, w.topOfPaths(isIndex), false)
 	}
 	if part.Type != bson.TypeArray {
 		return nil
@@ -68,7 +93,7 @@ func (w *masker) updatePart(name string, part bson.RawValue) []byte {
 		if truncated, ok := item.DocumentOK(); ok {
 			path = raw.Field(truncated, "field")
 		}
-		if path.Type != bson.TypeString || w.step(w.top(), raw.Text(path.Value), false).dropped() {
+		if path.Type != bson.TypeString || w.step(w.topOfPaths(isIndex), raw.Text(path.Value), false).dropped() {
 			return nil
 		}
 		return item.Value

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash"
+	"slices"
 	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -75,7 +76,7 @@ func (m *Mask) Hides(path string) bool {
 		return false
 	}
 	w := masker{Mask: m}
-	place := w.step(w.top(), []byte(path), false)
+	place := w.step(w.topOfPaths(anyNumberIsIndex), []byte(path), false)
 	return place.excluded || place.hashed || !place.included
 }
 
@@ -98,6 +99,20 @@ type masker struct {
 type place struct {
 	nodes                      []*pathNode
 	included, excluded, hashed bool
+	// isIndex is set where the names are paths, whose numbers may be array indexes.
+	isIndex indexTest
+}
+
+// indexTest reports whether a numeric part of a dotted path is surely an array
+// index. If it is not, it may be the key of a map, which is data.
+type indexTest func(path []byte, part int) bool
+
+func anyNumberIsIndex([]byte, int) bool { return true }
+
+func (w *masker) topOfPaths(isIndex indexTest) place {
+	top := w.top()
+	top.isIndex = isIndex
+	return top
 }
 
 func (w *masker) top() place {
@@ -133,14 +148,20 @@ func (w *masker) container(dst, document []byte, parent place, isArray bool) []b
 }
 
 // step moves from a place to its field of this name.
-func (w *masker) step(at place, name []byte, isIndex bool) place {
-	for dotted := false; ; dotted = true {
+func (w *masker) step(at place, name []byte, inArray bool) place {
+	path, isIndex := name, at.isIndex
+	at.isIndex = nil
+	for position := 0; ; position++ {
 		part, rest, more := bytes.Cut(name, []byte("."))
+		numeric := position > 0 && isArrayIndex(part)
+		element := inArray || (numeric && isIndex != nil && isIndex(path, position))
 		// A hashed object is hashed whole, names and all.
-		at.excluded = at.excluded || (dotted && at.hashed && !isDigits(part))
+		at.excluded = at.excluded || (position > 0 && at.hashed && !element)
+		// A number that may be a key lets exclusions through, but gets nothing included.
+		passes := element || (numeric && (at.included || at.names(part)))
 		start := len(w.nodes)
 		for _, node := range at.nodes {
-			if isIndex || (dotted && isDigits(part)) {
+			if passes {
 				w.nodes = append(w.nodes, node)
 			}
 			if child := node.children[string(part)]; child != nil {
@@ -169,9 +190,15 @@ func (p place) dropped() bool {
 	return true
 }
 
-func isDigits(text []byte) bool {
+// names reports whether a rule in play names this field.
+func (p place) names(field []byte) bool {
+	return slices.ContainsFunc(p.nodes, func(node *pathNode) bool { return node.children[string(field)] != nil })
+}
+
+// isArrayIndex reports whether text has the form of one.
+func isArrayIndex(text []byte) bool {
 	_, err := strconv.ParseUint(string(text), 10, 32)
-	return err == nil
+	return err == nil && (text[0] != '0' || len(text) == 1)
 }
 
 // appendHash appends a BSON string: the HMAC of the value's natural text, so
