@@ -28,7 +28,7 @@ func LoadConfig(sources []string, envPrefix string, schema Schema) (json.RawMess
 		if err != nil {
 			return nil, fmt.Errorf("config %s: %w", path, err)
 		}
-		merge(path, restoreNulls(settings, schema))
+		merge(path, restoreAmbiguousDates(restoreNulls(settings, schema), schema))
 	}
 	if slices.Contains(sources, envSource) {
 		settings, err := readEnvironment(envPrefix, schema)

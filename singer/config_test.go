@@ -12,11 +12,11 @@ import (
 )
 
 var schema = singer.Schema(`{"type": "object", "additionalProperties": false, "properties": {
-	"url": {"type": "string"}, "password": {"type": "string", "verbatim": true}, "json": {"type": "string", "contentMediaType": "application/json"},
+	"url": {"type": "string", "replaces": ["host"]}, "password": {"type": "string", "verbatim": true}, "json": {"type": "string", "contentMediaType": "application/json"},
 	"method": {"type": "string", "enum": ["LOG_BASED"]}, "since": {"type": "string", "format": "iso-date"},
 	"names": {"type": "array", "items": {"type": "string"}}, "stages": {"type": "array", "items": {"type": "object"}},
 	"tunnel": {"type": "object", "additionalProperties": false, "properties": {"host": {"type": "string"}, "port": {"type": "integer", "default": 22}}},
-	"on": {"type": "boolean"}}}`)
+	"on": {"type": "boolean"}, "rules": {"type": "object", "additionalProperties": {"type": "object", "properties": {"key": {"type": "string"}}}}}}`)
 
 func load(t *testing.T, text string) (string, error) {
 	config, err := singer.LoadConfig([]string{TempFile(t, "config.json", text)}, "TAP_", schema)
@@ -34,10 +34,12 @@ func TestSettingsAsPeopleTypeThemGiveTheCleanResult(t *testing.T) {
 		`{"method":"LOG_BASED"}`: {`{"method": "log_based"}`, `{"method": " Log-Based"}`},
 		`{"since":"2024-01-02T00:00:00Z"}`: {`{"since": "2024-01-02"}`, `{"since": "2024-1-2 00:00"}`, `{"since": "2024-01-02T00:00:00.000000"}`,
 			`{"since": "2024-01-02t01:00:00+01:00"}`, `{"since": "2024-01-01 19:00:00 -0500"}`, `{"since": "2024-01-02 00:00:00 UTC"}`},
+		`{"since":"2024-01-15T00:00:00Z"}`:  {`{"since": "2024/01/15"}`, `{"since": "15 Jan 2024"}`, `{"since": "15.01.2024"}`, `{"since": "1/15/2024"}`},
 		`{"names":["a"]}`:                   {`{"names": "a"}`, `{"names": [" a "]}`, `{"names": "[\"a\"]"}`},
 		`{"names":["a","2024"]}`:            {`{"names": "a, 2024,"}`, `{"names": ["a", 2024]}`},
 		`{"stages":[{"z":1,"a":2}]}`:        {`{"stages": {"z":1,"a":2}}`, `{"stages": "[{\"z\":1,\"a\":2}]"}`},
 		`{"tunnel":{"host":"h","port":22}}`: {`{"tunnel": {"host": "h"}}`, `{"tunnel": {"host": "h", "port": "22"}}`, `{"tunnel": {"host": "h", "port": 22.0}}`},
+		`{"rules":{"a":{}}}`:                {`{"rules": {"a": {}}}`, `{"rules": {"a": {"key": null}, "b": null}}`},
 		`{"on":true}`:                       {`{"on": "True"}`, `{"on": 1}`, `{"on": "yes"}`},
 		`{}`:                                {`{"url": null, "since": "", "tunnel": {"host": null}, "retired": null}`},
 	} {
@@ -57,6 +59,7 @@ func TestBadConfigIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		"{\"password\": \"caf\xe9\"}":  "not UTF-8",
 		`{"url": "a", "url": "b"}`:     `"url" is set twice`,
 		`{"tunnel": {"hots": "h"}}`:    `unknown setting "tunnel.hots"; the nearest is "tunnel.host"`,
+		`{"host": "h"}`:                `unknown setting "host"; here it is a part of url`,
 		`{"on": "maybe"}`:              "on: Invalid type. Expected: boolean",
 		`{"since": "02.01.2024"}`:      `since: "02.01.2024" is not a date`,
 		`{"names": ["a", ""]}`:         "names: item 2 is empty",
@@ -73,4 +76,13 @@ func TestAMisspeltVariableIsRefused(t *testing.T) {
 	t.Setenv("TAP_PASWORD", "x")
 	_, err := singer.LoadConfig([]string{"ENV"}, "TAP_", schema)
 	Contains(t, fmt.Sprint(err), "TAP_PASWORD; did you mean TAP_PASSWORD?")
+}
+
+func TestADateThatMeltanoHadToGuessIsRefused(t *testing.T) {
+	t.Setenv("MELTANO_EXTRACT_SINCE", "3 days ago")
+	_, err := load(t, `{"since": "2024-01-02T00:00:00"}`)
+	Check(t, err)
+	t.Setenv("MELTANO_EXTRACT_SINCE", "01/02/2024")
+	_, err = load(t, `{"since": "2024-01-02T00:00:00"}`)
+	Contains(t, fmt.Sprint(err), `"01/02/2024" is not a date`)
 }

@@ -29,6 +29,18 @@ func restoreNulls(settings Object, schema Schema) Object {
 	return settings
 }
 
+// restoreAmbiguousDates puts back a date such as 01/02/2024, so that it is
+// refused. Meltano writes its guess to the config, and exports what was typed.
+func restoreAmbiguousDates(settings Object, schema Schema) Object {
+	for _, property := range schema.Properties() {
+		typed := os.Getenv("MELTANO_EXTRACT_" + strings.ToUpper(property.Name))
+		if _, ambiguous := yearFirst(typed); ambiguous && Schema(property.Value).Keyword("format").Str == "iso-date" {
+			settings.Set(property.Name, Quote(typed))
+		}
+	}
+	return settings
+}
+
 func withNull(object Object, path []string) Object {
 	name := strings.ReplaceAll(path[0], "\x00", ".")
 	switch present := object.Get(name); {

@@ -53,7 +53,7 @@ func tidy(path string, value json.RawMessage, schema Schema) (json.RawMessage, e
 
 func tidyText(path, text string, schema Schema) (json.RawMessage, error) {
 	if schema.Keyword("format").Str == "iso-date" {
-		parsed, err := ParseTime(text)
+		parsed, err := ParseDate(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -87,12 +87,15 @@ func tidyObject(path string, parsed gjson.Result, schema Schema) (json.RawMessag
 			continue
 		}
 		if definition == nil {
-			return nil, fmt.Errorf("unknown setting %q; the nearest is %q",
-				join(path, member.Name), join(path, Nearest(member.Name, declared.Names())))
+			return nil, unknownSetting(path, member.Name, declared)
 		}
 		value, err := tidy(join(path, member.Name), member.Value, definition)
 		if err != nil {
 			return nil, err
+		}
+		// Where the user chooses the names, an empty entry still names something.
+		if value == nil && declared == nil && gjson.ParseBytes(member.Value).IsObject() {
+			value = json.RawMessage("{}")
 		}
 		if value != nil {
 			tidied = append(tidied, Member{member.Name, value})
@@ -102,6 +105,19 @@ func tidyObject(path string, parsed gjson.Result, schema Schema) (json.RawMessag
 		return nil, nil
 	}
 	return tidied.JSON(), nil
+}
+
+// unknownSetting points to the meant setting. The schema's keyword "replaces"
+// lists the settings of other taps that one of ours stands for.
+func unknownSetting(path, name string, declared Object) error {
+	for _, setting := range declared {
+		for _, replaced := range Schema(setting.Value).Keyword("replaces").Array() {
+			if replaced.Str == name {
+				return fmt.Errorf("unknown setting %q; here it is a part of %s", join(path, name), join(path, setting.Name))
+			}
+		}
+	}
+	return fmt.Errorf("unknown setting %q; the nearest is %q", join(path, name), join(path, Nearest(name, declared.Names())))
 }
 
 // tidyList also takes a single item, and names separated by commas.
