@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/filter"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/source"
 )
@@ -46,7 +47,7 @@ func (r *collectionRule) parse(text []byte, hasHashKey bool) error {
 	}
 	if r.FilterText != nil {
 		if err := r.parseFilter(gjson.ParseBytes(r.FilterText)); err != nil {
-			return fmt.Errorf("filter is not Extended JSON: %w", err)
+			return err
 		}
 	}
 	if len(r.Hash) > 0 && !hasHashKey {
@@ -65,17 +66,17 @@ func (r *collectionRule) parse(text []byte, hasHashKey bool) error {
 	return nil
 }
 
-func (r *collectionRule) parseFilter(filter gjson.Result) error {
-	text := []byte(filter.String())
-	// The driver would ignore what follows the first object.
-	err := singer.DecodeJSON(text, new(singer.Object))
-	if err == nil {
-		err = bson.UnmarshalExtJSON(text, false, &r.filter)
+func (r *collectionRule) parseFilter(value gjson.Result) (err error) {
+	if r.filter, err = filter.Parse(value.String()); err != nil {
+		return fmt.Errorf("filter is not Extended JSON, nor a query as mongosh takes it: %w", err)
 	}
-	if filter.IsObject() && singer.UnderMeltano() {
+	if value.IsObject() && singer.UnderMeltano() {
 		r.filter = rejoinPaths("", r.filter)
 	}
-	return err
+	if err = filter.CheckExpansion(r.filter); err != nil {
+		return fmt.Errorf("filter: %w", err)
+	}
+	return nil
 }
 
 // rejoinPaths undoes Meltano's change of {"a.b": 1} into {"a": {"b": 1}}, which

@@ -16,6 +16,7 @@ import (
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/batch"
 	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/filter"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
 )
@@ -135,8 +136,11 @@ func (s *Settings) prepare() (err error) {
 func (s *Settings) prepareChangeStream() (err error) {
 	stages := make([]bson.D, len(s.Pipeline))
 	for i, text := range s.Pipeline {
-		if err := bson.UnmarshalExtJSON(text, false, &stages[i]); err != nil {
+		if stages[i], err = filter.Parse(string(text)); err != nil {
 			return fmt.Errorf("change_stream_pipeline: stage %d is not Extended JSON: %w", i+1, err)
+		}
+		if err = filter.CheckStageExpansion(stages[i]); err != nil {
+			return fmt.Errorf("change_stream_pipeline: stage %d: %w", i+1, err)
 		}
 	}
 	if s.pipeline, err = source.NewPipeline(stages); err != nil {
@@ -145,7 +149,7 @@ func (s *Settings) prepareChangeStream() (err error) {
 	if s.StartAt == "" {
 		return nil
 	}
-	if moment, err := singer.ParseTime(s.StartAt); err == nil {
+	if moment, err := singer.ParseDate(s.StartAt); err == nil {
 		s.startAt = source.Before(moment)
 	} else if s.startAt, err = source.ParseToken(s.StartAt); err != nil {
 		return fmt.Errorf("start_at: %w, nor a time like 2024-01-31T12:00:00Z", err)

@@ -10,8 +10,12 @@ import (
 func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
 	base := TempFile(t, "base.json", `{"mongodb_connection_string": "mongodb://localhost/shop"}`)
 	for config, want := range map[string]string{
-		`{"mongodb_connection_string": "mongodb://localhost"}`:                               "no database is set",
-		`{"database": "a", "databases": []}`:                                                 "both set",
+		`{"mongodb_connection_string": "mongodb://localhost"}`:                             "no database is set",
+		`{"database": "a", "databases": []}`:                                               "both set",
+		`{"host": "h", "port": 27017, "user": "u"}`:                                        "a part of mongodb_connection_string",
+		`{"start_at": "01/02/2024"}`:                                                       "nor a time",
+		`{"collections": {"c": {"filter": {"$expr": {"$gt": ["otal", 100]}}}}}`:            `\$Total`,
+		`{"change_stream_pipeline": [{"$match": {"$expr": {"$lt": ["$wallTime", "$"]}}}]}`: `$\$NOW`,
 		`{"password": "p"}`:                                                                  "no username",
 		`{"infer_schema": true}`:                                                             "document_layout: flat",
 		`{"replication_method": "CDC"}`:                                                      "INCREMENTAL",
