@@ -1,4 +1,4 @@
-// Package singer is the tap's side of the Singer protocol: config, catalog and
-// state files, messages, the one writer of stdout, and logs as Meltano reads
-// them. It knows nothing of any particular source.
+// Package singer is the Singer protocol at both ends: config, catalog and state
+// files, messages, a tap's Writer, a target's Reader, and logs as Meltano reads
+// them. It knows nothing of any particular source or destination.
 package singer
