@@ -11,6 +11,13 @@ import _ "embed"
 //go:embed settings.json
 var Settings []byte
 
+// LoaderSettings describes the configuration of target-postgres-fast, with the
+// same keywords and "keepEmpty", for text that is set even when it is empty.
+// Settings with no description are target-postgres's, and have no effect here.
+//
+//go:embed loader.json
+var LoaderSettings []byte
+
 // Record holds every column that the tap adds to a stream, in their order.
 //
 //go:embed record.json

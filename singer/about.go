@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// About is what --about tells of a tap.
+// About is what --about tells of a tap or a target.
 type About struct {
 	Name         string   `json:"name"`
 	Description  string   `json:"description"`

@@ -12,6 +12,18 @@ const envSource = "ENV"
 // LoadConfig merges the files in order, then the environment if ENV is among
 // the sources, and returns settings that are tidy, complete and valid.
 func LoadConfig(sources []string, envPrefix string, schema Schema) (json.RawMessage, error) {
+	return loadConfig(sources, []string{envPrefix}, schema, func(settings Object) Object {
+		return restoreAmbiguousDates(restoreNulls(settings, schema), schema)
+	})
+}
+
+// LoadTargetConfig is LoadConfig for a target, which must not take the values that
+// Meltano exports for the tap. Variables with a later prefix win.
+func LoadTargetConfig(sources, envPrefixes []string, schema Schema) (json.RawMessage, error) {
+	return loadConfig(sources, envPrefixes, schema, func(settings Object) Object { return settings })
+}
+
+func loadConfig(sources, envPrefixes []string, schema Schema, restore func(Object) Object) (json.RawMessage, error) {
 	var merged Object
 	origins := map[string]string{}
 	merge := func(origin string, settings Object) {
@@ -28,14 +40,16 @@ func LoadConfig(sources []string, envPrefix string, schema Schema) (json.RawMess
 		if err != nil {
 			return nil, fmt.Errorf("config %s: %w", path, err)
 		}
-		merge(path, restoreAmbiguousDates(restoreNulls(settings, schema), schema))
+		merge(path, restore(settings))
 	}
 	if slices.Contains(sources, envSource) {
-		settings, err := readEnvironment(envPrefix, schema)
-		if err != nil {
-			return nil, fmt.Errorf("config %s: %w", envSource, err)
+		for _, prefix := range envPrefixes {
+			settings, err := readEnvironment(prefix, schema)
+			if err != nil {
+				return nil, fmt.Errorf("config %s: %w", envSource, err)
+			}
+			merge(envSource, settings)
 		}
-		merge(envSource, settings)
 	}
 
 	// Each setting is checked alone, so that an error can name its file.
@@ -50,7 +64,13 @@ func LoadConfig(sources []string, envPrefix string, schema Schema) (json.RawMess
 		}
 	}
 	tidied, err := tidy("", merged.JSON(), schema)
-	return withDefaults(Members(tidied), schema).JSON(), err
+	settings := Members(tidied)
+	for _, property := range schema.Properties() {
+		if Schema(property.Value).Keyword("keepEmpty").Bool() && merged.Get(property.Name) != nil && settings.Get(property.Name) == nil {
+			settings.Set(property.Name, Quote(""))
+		}
+	}
+	return withDefaults(settings, schema).JSON(), err
 }
 
 func readConfig(path string) (Object, error) {

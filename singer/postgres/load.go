@@ -1,0 +1,153 @@
+// Package postgres is a Singer target for PostgreSQL. Load is the place to start reading.
+//
+// One goroutine reads messages and encodes rows (loader). The rows gather in
+// transactions, which several connections commit (lanes, writer). A STATE is
+// printed once all before it is committed (checkpoints).
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"tap-mongodb/singer"
+)
+
+const (
+	metricInterval = time.Minute
+	// stopGrace is how long the input is still read after a signal. The tap has
+	// most often had the signal too, and is writing its last STATE.
+	stopGrace = time.Second
+)
+
+// ErrInterrupted ends a run that had a signal before its input ended.
+var ErrInterrupted = errors.New("interrupted; the next run goes on from the last STATE that was printed")
+
+// Load applies a tap's messages to PostgreSQL, and prints states to out. When
+// the input is bad or the context ends, what came before is still committed.
+// It may leave a goroutine waiting to read from in.
+func Load(ctx context.Context, settings *Settings, in io.Reader, out io.Writer, log *slog.Logger) error {
+	config, closeTunnel, err := settings.address.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeTunnel()
+	control := &session{config: config, log: log}
+	defer control.close()
+	// The first connection is not retried: its failure is most often a wrong setting.
+	if err := control.connect(ctx); err != nil {
+		return explainConnectError(err)
+	}
+	server, err := probe(ctx, control.connection)
+	if err != nil {
+		return fmt.Errorf("reading the server's settings: %w", err)
+	}
+
+	writers := make([]applier, settings.MaxParallelism)
+	for i := range writers {
+		session := &session{config: config, log: log}
+		defer session.close()
+		writers[i] = &writer{session, server.begin}
+	}
+	work, fail := context.WithCancelCause(context.WithoutCancel(ctx))
+	checkpoints := &checkpoints{out: out}
+	r := &run{loader: &loader{
+		settings: settings, log: log, currentSchema: server.currentSchema, checkpoints: checkpoints,
+		catalog: &catalog{control, server.begin, map[string]map[string]bool{}},
+		lanes:   startLanes(work, fail, writers, checkpoints), stamper: newStamper(time.Now()),
+		streams: map[string]*stream{}, tables: map[tableName]*table{},
+	}}
+	defer r.loader.lanes.running.Wait()
+	defer fail(nil)
+	return r.finish(work, r.supervise(work, ctx.Done(), in))
+}
+
+// run shares the loader between the goroutine that reads, which may wait for
+// input at any time, and the one that watches the clock.
+type run struct {
+	mutex    sync.Mutex
+	loader   *loader
+	finished bool
+}
+
+func (r *run) withLoader(use func(*loader) error) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.finished {
+		return ErrInterrupted
+	}
+	return use(r.loader)
+}
+
+// supervise returns when the input has ended, or something has ended the run.
+func (r *run) supervise(ctx context.Context, stop <-chan struct{}, in io.Reader) error {
+	ended := make(chan error, 1)
+	go func() { ended <- r.read(ctx, singer.NewReader(in)) }()
+	ticks, reports := time.Tick(linger/2), time.Tick(metricInterval)
+	var graceOver <-chan time.Time
+	for {
+		var err error
+		select {
+		case err := <-ended:
+			return err
+		case <-ticks:
+			err = r.withLoader(func(l *loader) error { return l.lanes.sealDue(ctx, time.Now()) })
+		case <-reports:
+			err = r.withLoader(func(l *loader) error { l.reportCounts(); return nil })
+		case <-stop:
+			stop, graceOver = nil, time.After(stopGrace)
+		case <-graceOver:
+			err = ErrInterrupted
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) read(ctx context.Context, messages *singer.Reader) error {
+	for {
+		message, err := messages.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("input: %w", err)
+		}
+		if message.Type == "BATCH" {
+			err = r.readBatch(ctx, message)
+		} else {
+			err = r.withLoader(func(l *loader) error { return l.handle(ctx, message) })
+		}
+		if err != nil {
+			return fmt.Errorf("input: line %d: %w", message.Line, err)
+		}
+	}
+}
+
+func (r *run) readBatch(ctx context.Context, message *singer.Message) error {
+	if err := r.withLoader(func(l *loader) error { _, err := l.stream(message); return err }); err != nil {
+		return err
+	}
+	return singer.ReadBatch(message.Encoding, message.Manifest, func(record []singer.Field) error {
+		return r.withLoader(func(l *loader) error { return l.addRow(ctx, message, record) })
+	})
+}
+
+// finish commits what has been read. An error of the lanes comes before the
+// given one, since it is about an earlier message.
+func (r *run) finish(ctx context.Context, ended error) error {
+	return r.withLoader(func(l *loader) error {
+		r.finished = true
+		if err := l.lanes.drain(ctx); err != nil {
+			return err
+		}
+		l.reportCounts()
+		return ended
+	})
+}
