@@ -1,19 +1,19 @@
 # Each target installs what it needs under .tools; see scripts/provide.
-TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap pyarrow
+TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap tap-jsonl pyarrow
 GO_TEST := go test -count=1 -parallel 4
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
 KILLS := 510
 FUZZTIME := 2m
-FUZZERS := tap/record:FuzzEncoder tap:FuzzBookmark tap:FuzzCatalogShapes tap/source:FuzzToken singer:FuzzState singer:FuzzCatalog singer/streammap:FuzzExpression
+FUZZERS := tap/record:FuzzEncoder tap:FuzzBookmark tap:FuzzCatalogShapes tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog singer/streammap:FuzzExpression
 
 .PHONY: build demo tools test test-versions soak fuzz bench lint generate dist
 
 build:
-	CGO_ENABLED=0 go build -buildvcs=auto -o bin/tap-mongodb ./cmd/tap-mongodb
+	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/tap-mongodb ./cmd/target-postgres-fast
 
 demo: build
-	@scripts/provide mongod
-	@go run ./cmd/demo bin/tap-mongodb
+	@scripts/provide mongod postgres
+	@go run ./cmd/demo bin
 
 tools:
 	@scripts/provide $(TEST_TOOLS)
@@ -31,8 +31,9 @@ test-versions: tools
 	done
 
 soak:
-	@scripts/provide mongod
+	@scripts/provide mongod postgres
 	$(GO_TEST) -timeout 2h -v ./cmd/tap-mongodb -run TestSoak -kills $(KILLS)
+	$(GO_TEST) -timeout 2h -v ./cmd/target-postgres-fast -run TestSoak -kills $(KILLS)
 
 fuzz:
 	@set -e; for target in $(FUZZERS); do \
@@ -41,7 +42,7 @@ fuzz:
 
 # For example: make bench BENCH='-only backlog'
 bench: build
-	@scripts/provide mongod mongo-tools postgres meltano target-postgres python-tap
+	@scripts/provide mongod mongo-tools postgres meltano target-postgres python-tap sling mq-bridge
 	@go run ./cmd/bench $(BENCH)
 
 lint:
@@ -55,7 +56,7 @@ lint:
 	.tools/bin/actionlint
 	.tools/bin/goreleaser check
 
-# Rewrites the golden files, and all that is made from schemas/settings.json.
+# Rewrites the golden files, and all that is made from the settings in schemas/.
 generate:
 	@scripts/provide mongod
 	UPDATE=1 $(GO_TEST) ./tap ./schemas -run 'KeepTheirForm|Generated'

@@ -1,4 +1,4 @@
-"""Builds the static binary into a wheel, for this machine or for GOOS and GOARCH."""
+"""Builds the static binaries into a wheel, for this machine or for GOOS and GOARCH."""
 
 import os
 import re
@@ -10,8 +10,9 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent.parent
+PROGRAMS = ["tap-mongodb", "target-postgres-fast"]
 
-# The binary is static, so one Linux wheel serves glibc and musl.
+# The binaries are static, so one Linux wheel serves glibc and musl.
 PLATFORM_TAGS = {
     "linux/amd64": "manylinux2014_x86_64.musllinux_1_1_x86_64",
     "linux/arm64": "manylinux2014_aarch64.musllinux_1_1_aarch64",
@@ -39,17 +40,17 @@ def version() -> str:
 class GoBuildHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         platform = "/".join(output_of("go", "env", "GOOS", "GOARCH").split())
-        name = "tap-mongodb.exe" if platform.startswith("windows") else "tap-mongodb"
+        suffix = ".exe" if platform.startswith("windows") else ""
         self.folder = tempfile.TemporaryDirectory()
-        binary = str(Path(self.folder.name, name))
-        flags = f"-s -w -X main.stamped={self.metadata.version}"
+        flags = f"-s -w -X tap-mongodb/singer/cli.stamped={self.metadata.version}"
+        packages = [f"./cmd/{name}" for name in PROGRAMS]
         subprocess.run(
-            ["go", "build", "-trimpath", "-buildvcs=false", "-ldflags", flags, "-o", binary, "./cmd/tap-mongodb"],
+            ["go", "build", "-trimpath", "-buildvcs=false", "-ldflags", flags, "-o", self.folder.name, *packages],
             cwd=ROOT,
             env={**os.environ, "CGO_ENABLED": "0"},
             check=True,
         )
-        build_data["shared_scripts"] = {binary: name}
+        build_data["shared_scripts"] = {str(Path(self.folder.name, name + suffix)): name + suffix for name in PROGRAMS}
         build_data["pure_python"] = False
         if platform in PLATFORM_TAGS:
             build_data["tag"] = f"py3-none-{PLATFORM_TAGS[platform]}"
