@@ -18,7 +18,7 @@ import (
 	"tap-mongodb/tap/testserver"
 )
 
-// changes times a backlog of 60% inserts, 25% updates, 5% replaces and 10% deletes.
+// changes times a backlog of mixed changes.
 func (b *bench) changes() {
 	t := b.table("A backlog of 150,000 mixed events", "Link", "This tap", "Python tap", "Drain", "Python ÷ this")
 	if !t.wants("") {
@@ -28,14 +28,25 @@ func (b *bench) changes() {
 	backlog := b.load(data)
 	token, state := b.tokenState(data.database)
 	backlog.method, backlog.state, backlog.lines = "LOG_BASED", state, b.scaled(150_000)
+	b.writeChanges(data, nil, backlog.lines)
+	for _, link := range []testserver.Link{near, distant} {
+		j, closeLink := b.over(link, backlog)
+		ours, theirs := b.time(b.ours(j)), b.time(b.python(j))
+		t.row(describe(link), ours, theirs, b.time(b.drain(j, token, fmt.Sprint(j.lines))), ratio(theirs, ours))
+		closeLink()
+	}
+}
 
-	r, live := rand.New(rand.NewPCG(3, 4)), []any{}
+// writeChanges makes 60% inserts, 25% updates, 5% replaces and 10% deletes. The
+// last three fall on the given ids and on the inserted ones.
+func (b *bench) writeChanges(data dataset, live []any, count int) {
+	r := rand.New(rand.NewPCG(3, 4))
 	var writes []mongo.WriteModel
-	for n := 1; n <= backlog.lines; n++ {
+	for n := 1; n <= count; n++ {
 		kind, at := r.IntN(100), r.IntN(len(live)+1)-1
 		switch {
 		case kind < 60 || at < 0:
-			document := data.document(r, n)
+			document := data.document(r, data.documents+n)
 			live, writes = append(live, document[0].Value), append(writes, mongo.NewInsertOneModel().SetDocument(document))
 		case kind < 85:
 			writes = append(writes, mongo.NewUpdateOneModel().SetFilter(doc("_id", live[at])).SetUpdate(doc("$set", doc("status", fmt.Sprint(n), "updated_at", date(r)))))
@@ -45,23 +56,16 @@ func (b *bench) changes() {
 			writes = append(writes, mongo.NewDeleteOneModel().SetFilter(doc("_id", live[at])))
 			live[at], live = live[len(live)-1], live[:len(live)-1]
 		}
-		if len(writes) == 1000 || n == backlog.lines {
+		if len(writes) == 1000 || n == count {
 			must(b.client.Database(data.database).Collection("c0").BulkWrite(ctx, writes))
 			writes = nil
 		}
 	}
 	b.settle()
-	for _, link := range []testserver.Link{near, distant} {
-		j, closeLink := b.over(link, backlog)
-		ours, theirs := b.time(b.ours(j)), b.time(b.python(j))
-		t.row(describe(link), ours, theirs, b.time(b.drain(j, token, fmt.Sprint(j.lines))), ratio(theirs, ours))
-		closeLink()
-	}
 }
 
 // follow times from just before each write is sent until its record is read from
-// the pipe, so the commit itself is included. The writes wait for a majority, as
-// they do by default: a change stream shows nothing sooner.
+// the pipe, so the commit itself is included.
 func (b *bench) follow() {
 	t := b.table("Follow, at 1,000 changes a second", "Changes", "Median", "99th percentile")
 	if !t.wants("") {
@@ -78,21 +82,7 @@ func (b *bench) follow() {
 	}
 
 	count := b.scaled(20_000)
-	const writers = 20
-	collection, start := b.client.Database(j.database).Collection("c0", options.Collection().SetWriteConcern(writeconcern.Majority())), time.Now()
-	for writer := range writers {
-		go func() {
-			r := rand.New(rand.NewPCG(5, uint64(writer)))
-			for n := writer; n < count; n += writers {
-				time.Sleep(time.Until(start.Add(time.Duration(n) * time.Millisecond)))
-				if sent := doc("sent", time.Now().UnixNano()); n/writers%2 == 0 {
-					must(collection.InsertOne(ctx, slices.Concat(doc("_id", 1+n), order(r), sent)))
-				} else {
-					must(collection.UpdateByID(ctx, 1+n-writers, bson.M{"$set": sent}))
-				}
-			}
-		}()
-	}
+	b.writeSteadily(j.database, count, func(int, time.Time) {})
 	var delays []time.Duration
 	for len(delays) < count && lines.Scan() {
 		if sent := gjson.GetBytes(lines.Bytes(), "record.document.sent"); sent.Exists() {
@@ -103,4 +93,27 @@ func (b *bench) follow() {
 	check(cmd.Wait())
 	slices.Sort(delays)
 	t.row(count, delays[count/2], delays[count*99/100])
+}
+
+// writeSteadily starts 1,000 inserts and updates a second, which set the field
+// "sent" to the time, and tells of each just before. The writes wait for a
+// majority, as they do by default: a change stream shows nothing sooner.
+func (b *bench) writeSteadily(database string, count int, sending func(id int, sent time.Time)) {
+	const writers = 20
+	collection, start := b.client.Database(database).Collection("c0", options.Collection().SetWriteConcern(writeconcern.Majority())), time.Now()
+	for writer := range writers {
+		go func() {
+			r := rand.New(rand.NewPCG(5, uint64(writer)))
+			for n := writer; n < count; n += writers {
+				time.Sleep(time.Until(start.Add(time.Duration(n) * time.Millisecond)))
+				if now := time.Now(); n/writers%2 == 0 {
+					sending(1+n, now)
+					must(collection.InsertOne(ctx, slices.Concat(doc("_id", 1+n), order(r), doc("sent", now.UnixNano()))))
+				} else {
+					sending(1+n-writers, now)
+					must(collection.UpdateByID(ctx, 1+n-writers, bson.M{"$set": doc("sent", now.UnixNano())}))
+				}
+			}
+		}()
+	}
 }

@@ -5,26 +5,30 @@ import (
 	"html"
 )
 
-// bar is how many times faster than the Python tap one scan was.
+// bar is one figure. Those of other tools are grey.
 type bar struct {
 	label string
-	times float64
+	value float64
+	ours  bool
 }
 
-func drawChart(bars []bar) []byte {
-	const left, width, top, pitch = 250, 400, 44, 24
-	longest := 1.0
+func drawChart(title, valueFormat string, bars []bar) []byte {
+	const width, top, pitch, letter = 400, 44, 24, 7
+	longest, left := 1.0, 0
 	for _, b := range bars {
-		longest = max(longest, b.times)
+		longest, left = max(longest, b.value), max(left, 12+letter*len(b.label))
 	}
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">
 <rect width="100%%" height="100%%" fill="white"/>
-<text x="12" y="24" font-weight="bold">Scans into a pipe: times as fast as the Python tap</text>
-`, left+width+60, top+pitch*len(bars)+10)
+<text x="12" y="24" font-weight="bold">%s</text>
+`, left+width+70, top+pitch*len(bars)+10, html.EscapeString(title))
 	for i, b := range bars {
-		y, length := top+pitch*i, width*b.times/longest
-		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="#2a7f62"/><text x="%.0f" y="%d">%.0fx</text>`+"\n",
-			left-8, y+13, html.EscapeString(b.label), left, y, length, left+length+6, y+13, b.times)
+		y, length, colour := top+pitch*i, width*b.value/longest, "#9aa3a8"
+		if b.ours {
+			colour = "#2a7f62"
+		}
+		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%.0f" y="%d">%s</text>`+"\n",
+			left-8, y+13, html.EscapeString(b.label), left, y, length, colour, float64(left)+length+6, y+13, fmt.Sprintf(valueFormat, b.value))
 	}
 	return append(svg, "</svg>\n"...)
 }

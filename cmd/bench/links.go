@@ -11,12 +11,17 @@ var near, distant = testserver.Link{}, testserver.Link{RoundTrip: 20 * time.Mill
 
 // over returns the job as it runs through a link.
 func (b *bench) over(link testserver.Link, j job) (_ job, closeLink func()) {
+	j.server, closeLink = through(link, b.server)
+	return j, closeLink
+}
+
+// through returns the address at which a server is reached over a link.
+func through(link testserver.Link, server string) (address string, closeLink func()) {
 	if link == near {
-		return j, func() {}
+		return server, func() {}
 	}
-	proxy := must(testserver.NewProxy(b.server, link))
-	j.server = proxy.Address
-	return j, proxy.Close
+	proxy := must(testserver.NewProxy(server, link))
+	return proxy.Address, proxy.Close
 }
 
 func describe(link testserver.Link) string {

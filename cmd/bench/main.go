@@ -1,5 +1,6 @@
 // Command bench times the tap beside the Python tap, MongoDB's own tools and a
-// client that only drains the cursor, on generated data. It prints Markdown.
+// client that only drains the cursor, and whole loads into PostgreSQL beside other
+// tools that do that job, on generated data. It prints Markdown.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/dustin/go-humanize"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
@@ -24,10 +26,12 @@ type bench struct {
 	client *mongo.Client
 	folder string
 	tap    string
+	loader string
 	only   *regexp.Regexp
 	skip   *regexp.Regexp
 	scale  float64
-	bars   []bar
+	// scanBars and loadBars are for the two charts.
+	scanBars, loadBars []bar
 }
 
 var ctx = context.Background()
@@ -54,11 +58,13 @@ func main() {
 	scale := flag.Float64("scale", 1, "multiply the number of documents")
 	server := flag.String("server", "", "host:port of a throwaway one-node replica set that keeps the data between runs")
 	chart := flag.String("chart", "", "write an SVG of the scans to this file")
+	loadChart := flag.String("load-chart", "", "write an SVG of the first loads into PostgreSQL to this file")
 	flag.Parse()
 
 	b := &bench{
 		server: *server, only: regexp.MustCompile(*only), skip: regexp.MustCompile(*skip), scale: *scale,
 		folder: must(os.MkdirTemp("", "tap-mongodb-bench-")), tap: filepath.Join(testserver.Root(), "bin", "tap-mongodb"),
+		loader: filepath.Join(testserver.Root(), "bin", fast),
 	}
 	defer os.RemoveAll(b.folder)
 	if b.server == "" {
@@ -69,11 +75,18 @@ func main() {
 	b.client = must(mongo.Connect(options.Client().ApplyURI(uri(b.server)).SetWriteConcern(writeconcern.W1())))
 
 	// The idle runs come before the oplog grows, and the largest data comes last.
-	for _, section := range []func(){b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.compression, b.pipelines, b.scans} {
+	for _, section := range []func(){
+		b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.compression,
+		b.followToPostgres, b.backlogToPostgres, b.firstLoads, b.shapesToPostgres, b.scans,
+	} {
 		section()
 	}
 	if *chart != "" {
-		check(os.WriteFile(*chart, drawChart(b.bars), 0o644))
+		check(os.WriteFile(*chart, drawChart("Scans into a pipe: times as fast as the Python tap", "%.0fx", b.scanBars), 0o644))
+	}
+	if *loadChart != "" {
+		title := humanize.Comma(int64(b.scaled(firstLoadDocuments))) + " documents of 1 KB: seconds until they are committed in PostgreSQL"
+		check(os.WriteFile(*loadChart, drawChart(title, "%.1f s", b.loadBars), 0o644))
 	}
 }
 

@@ -64,6 +64,10 @@ type contender struct {
 	stall  time.Duration // before the output is read
 	// prepare, if set, makes the command afresh for each run.
 	prepare func() *exec.Cmd
+	// verify, if set, checks each run's work and clears it away.
+	verify func()
+	// once is for a baseline that is too slow to repeat.
+	once bool
 }
 
 // time returns the medians of a contender's runs.
@@ -74,7 +78,7 @@ func (b *bench) time(c contender) usage {
 	var runs []usage
 	for spent := time.Duration(0); len(runs) < maxRuns && (spent < runBudget || len(runs) == 2); spent += runs[len(runs)-1].Wall {
 		run := c.run()
-		if run.failure != "" {
+		if run.failure != "" || c.once {
 			return run
 		}
 		runs = append(runs, run)
@@ -113,6 +117,9 @@ func (c contender) run() (taken usage) {
 	case found < c.want:
 		return usage{failure: "loses documents"}
 	}
+	if c.verify != nil {
+		c.verify()
+	}
 	check(json.Unmarshal(report, &taken))
 	return taken
 }
@@ -134,17 +141,40 @@ func count(from io.Reader, marker []byte) (found int) {
 }
 
 // helpers are this program's other roles, as its own child.
-var helpers = map[string]func(arguments []string){"measure": measure, "drain": drain}
+var helpers = map[string]func(arguments []string){"measure": measure, "drain": drain, "copy": copyFiles}
 
-// measure runs a command, and ends stderr with its usage. A child's peak memory
-// starts at its parent's, so the parent must be a fresh, small process.
-func measure(command []string) {
-	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+// pipeWord stands between the two commands of a pipeline.
+const pipeWord = "|"
+
+// startPipeline starts a command, or two with a pipe between them.
+func startPipeline(words []string, stdout io.Writer) (started []*exec.Cmd) {
+	var stdin *os.File
+	if at := slices.Index(words, pipeWord); at >= 0 {
+		reading, writing, err := os.Pipe()
+		check(err)
+		defer reading.Close()
+		defer writing.Close()
+		started, stdin, words = startPipeline(words[:at], writing), reading, words[at+1:]
+	}
+	cmd := exec.Command(words[0], words[1:]...)
+	if cmd.Stdout, cmd.Stderr = stdout, os.Stderr; stdin != nil {
+		cmd.Stdin = stdin
+	}
+	check(cmd.Start())
+	return append(started, cmd)
+}
+
+// measure runs a pipeline, and ends stderr with its usage, where the memory is
+// its last command's. A child's peak memory starts at its parent's, so the
+// parent must be a fresh, small process.
+func measure(words []string) {
+	var taken usage
 	start := time.Now()
-	check(cmd.Run())
-	taken := usage{Wall: time.Since(start), CPU: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
-	taken.PeakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	for _, cmd := range startPipeline(words, os.Stdout) {
+		check(cmd.Wait())
+		taken.Wall, taken.CPU = time.Since(start), taken.CPU+cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+		taken.PeakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	}
 	if runtime.GOOS == "linux" {
 		taken.PeakBytes *= 1024
 	}

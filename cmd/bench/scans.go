@@ -48,7 +48,7 @@ func (b *bench) scans() {
 		closeLink()
 		t.row(shape.name, ours, theirs, exported, dumped, drained, ratio(theirs, ours), ratio(ours, drained))
 		if theirs.Wall > 0 && ours.Wall > 0 {
-			b.bars = append(b.bars, bar{shape.name, float64(theirs.Wall) / float64(ours.Wall)})
+			b.scanBars = append(b.scanBars, bar{shape.name, float64(theirs.Wall) / float64(ours.Wall), true})
 		}
 	}
 
