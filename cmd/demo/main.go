@@ -1,15 +1,18 @@
-// Command demo shows two LOG_BASED runs of the tap on a throwaway replica set.
+// Command demo mirrors a throwaway MongoDB into a throwaway PostgreSQL, twice.
 package main
 
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
+	"strings"
+	"text/tabwriter"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -17,61 +20,118 @@ import (
 	"tap-mongodb/tap/testserver"
 )
 
+const usersSQL = `select object_id, document->>'name' as name, document->>'city' as city, _sdc_deleted_at is not null as deleted from shop.users order by 1`
+
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: demo <path of tap-mongodb>")
+		log.Fatal("usage: demo <folder of tap-mongodb and target-postgres-fast>")
 	}
 	if err := demo(context.Background(), os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func demo(ctx context.Context, tap string) error {
-	fmt.Println("# Starting a one-node replica set")
+func demo(ctx context.Context, programs string) error {
+	fmt.Println("Starting a throwaway MongoDB and PostgreSQL.")
 	cluster, err := testserver.ReplicaSet(1)
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
-	statePath, configPath := filepath.Join(cluster.Nodes[0].Folder, "state.json"), filepath.Join(cluster.Nodes[0].Folder, "config.json")
-	config := fmt.Appendf(nil, `{"mongodb_connection_string": %q, "database": "shop", "replication_method": "LOG_BASED"}`, cluster.URI)
-	if err := os.WriteFile(configPath, config, 0o600); err != nil {
+	postgres, err := testserver.StartPostgres()
+	if err != nil {
 		return err
 	}
-	var state []byte
+	defer postgres.Close()
+	p := pipeline{programs: programs, folder: cluster.Nodes[0].Folder}
+	if err := errors.Join(
+		p.save("tap.json", testserver.Map{"mongodb_connection_string": cluster.URI, "database": "shop", "replication_method": "LOG_BASED"}),
+		p.save("target.json", postgres.TargetConfig("shop")),
+		p.save("state.json", testserver.Map{}),
+	); err != nil {
+		return err
+	}
 
-	insert := func(document bson.M) mongo.WriteModel { return mongo.NewInsertOneModel().SetDocument(document) }
+	insert := func(id int, name, city string) mongo.WriteModel {
+		return mongo.NewInsertOneModel().SetDocument(bson.M{"_id": id, "name": name, "city": city})
+	}
 	for _, step := range []struct {
 		title  string
 		writes []mongo.WriteModel
 	}{
-		{"Three users, with three types of _id. The first run takes a snapshot", []mongo.WriteModel{
-			insert(bson.M{"name": "Ada", "joined": time.Now()}),
-			insert(bson.M{"_id": 2, "name": "Grace", "tags": bson.A{"navy", "cobol"}}),
-			insert(bson.M{"_id": "edsger", "name": "Edsger"}),
+		{"MongoDB gets three users. The first run copies them.", []mongo.WriteModel{
+			insert(1, "Ada", "London"), insert(2, "Grace", "New York"), insert(3, "Edsger", "Rotterdam"),
 		}},
-		{"An insert, an update and a delete. The second run goes on from the state", []mongo.WriteModel{
-			insert(bson.M{"name": "Barbara"}),
-			mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": 2}).SetUpdate(bson.M{"$set": bson.M{"rank": "admiral"}}),
-			mongo.NewDeleteOneModel().SetFilter(bson.M{"_id": "edsger"}),
+		{"Grace moves, Edsger is deleted and Barbara joins. The second run reads only these changes.", []mongo.WriteModel{
+			mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": 2}).SetUpdate(bson.M{"$set": bson.M{"city": "Arlington"}}),
+			mongo.NewDeleteOneModel().SetFilter(bson.M{"_id": 3}),
+			insert(4, "Barbara", "Boston"),
 		}},
 	} {
-		fmt.Printf("\n# %s\n", step.title)
+		fmt.Printf("\n%s\n", step.title)
 		if _, err := cluster.Client.Database("shop").Collection("users").BulkWrite(ctx, step.writes); err != nil {
 			return err
 		}
-		if err := os.WriteFile(statePath, state, 0o600); err != nil {
+		if err := p.run(); err != nil {
 			return err
 		}
-		cmd := exec.Command(tap, "--config", configPath, "--state", statePath)
-		cmd.Env, cmd.Stderr = []string{"LOGLEVEL=warning"}, os.Stderr
-		messages, err := cmd.Output()
-		if err != nil {
-			return fmt.Errorf("%s: %w", tap, err)
+		if err := printUsers(ctx, postgres); err != nil {
+			return err
 		}
-		fmt.Print(string(messages))
-		state = messages[bytes.LastIndex(messages, []byte(`{"type":"STATE"`)):]
 	}
-	fmt.Println("\n# Removing the replica set")
 	return nil
+}
+
+// pipeline keeps its settings and its state in a folder.
+type pipeline struct{ programs, folder string }
+
+func (p pipeline) path(name string) string { return filepath.Join(p.folder, name) }
+
+func (p pipeline) save(name string, content any) error {
+	text, err := json.Marshal(content)
+	return errors.Join(err, os.WriteFile(p.path(name), text, 0o600))
+}
+
+func (p pipeline) run() error {
+	fmt.Println("$ tap-mongodb --config tap.json --state state.json | target-postgres-fast --config target.json")
+	tap := exec.Command(filepath.Join(p.programs, "tap-mongodb"), "--config", p.path("tap.json"), "--state", p.path("state.json"))
+	target := exec.Command(filepath.Join(p.programs, "target-postgres-fast"), "--config", p.path("target.json"))
+	for _, cmd := range []*exec.Cmd{tap, target} {
+		cmd.Env, cmd.Stderr = []string{"LOGLEVEL=warning"}, os.Stderr
+	}
+	var states bytes.Buffer
+	messages, err := tap.StdoutPipe()
+	if target.Stdin, target.Stdout = messages, &states; err == nil {
+		err = tap.Start()
+	}
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(target.Run(), tap.Wait()); err != nil {
+		return err
+	}
+	return os.WriteFile(p.path("state.json"), states.Bytes(), 0o600)
+}
+
+func printUsers(ctx context.Context, postgres *testserver.Postgres) error {
+	connection, err := postgres.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer connection.Close(ctx)
+	result := connection.PgConn().ExecParams(ctx, usersSQL, nil, nil, nil, nil).Read()
+	if result.Err != nil {
+		return result.Err
+	}
+	fmt.Println("=>", usersSQL)
+	var names []string
+	for _, field := range result.FieldDescriptions {
+		names = append(names, field.Name)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(table, "\t%s\n", strings.Join(names, "\t"))
+	for _, row := range result.Rows {
+		fmt.Fprintf(table, "\t%s\n", bytes.Join(row, []byte("\t")))
+	}
+	return table.Flush()
 }
