@@ -104,6 +104,47 @@ plugins:
     config:
       use_copy: true
 
+  # The same tables and settings, loaded by this checkout's own loader.
+  - name: target-postgres-fast
+    namespace: target_postgres_fast
+    pip_url: .
+    executable: target-postgres-fast
+    # The loader's settings are made from schemas/loader.json by `make generate`.
+    # begin loader
+    capabilities: [about, activate-version, batch, hard-delete, target-schema, structured-logging]
+    settings:
+    - {name: host, kind: string}
+    - {name: port, kind: integer}
+    - {name: user, kind: string}
+    - {name: password, kind: string, sensitive: true}
+    - {name: database, kind: string}
+    - {name: sqlalchemy_url, kind: string, sensitive: true}
+    - {name: default_target_schema, kind: string, value: $MELTANO_EXTRACT__LOAD_SCHEMA}
+    - {name: add_record_metadata, kind: boolean}
+    - {name: activate_version, kind: boolean}
+    - {name: hard_delete, kind: boolean}
+    - {name: validate_records, kind: boolean}
+    - {name: load_method, kind: string}
+    - {name: interpret_content_encoding, kind: boolean}
+    - {name: max_parallelism, kind: integer}
+    - {name: ssl_enable, kind: boolean}
+    - {name: ssl_mode, kind: string}
+    - {name: ssl_certificate_authority, kind: string}
+    - {name: ssl_client_certificate_enable, kind: boolean}
+    - {name: ssl_client_certificate, kind: string}
+    - {name: ssl_client_private_key, kind: string, sensitive: true}
+    - {name: ssh_tunnel.enable, kind: boolean}
+    - {name: ssh_tunnel.host, kind: string}
+    - {name: ssh_tunnel.port, kind: integer}
+    - {name: ssh_tunnel.username, kind: string}
+    - {name: ssh_tunnel.private_key, kind: string, sensitive: true}
+    - {name: ssh_tunnel.private_key_password, kind: string, sensitive: true}
+    - {name: ssh_tunnel.host_key, kind: string}
+    - {name: process_activate_version_messages, kind: boolean}
+    - {name: stream_maps, kind: object}
+    - {name: flattening_enabled, kind: boolean}
+    # end loader
+
   - name: target-jsonl
     namespace: target_jsonl
     pip_url: target-jsonl==0.1.4

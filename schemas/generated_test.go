@@ -8,14 +8,15 @@ import (
 	"testing"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/singer/postgres"
 	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
 )
 
-// meltanoDefinition gives no setting a value: the tap applies its own defaults,
-// and must be able to tell that log_based_key was not stated.
-func meltanoDefinition(indent string, described bool) string {
-	about := tap.About("")
+// meltanoDefinition gives no setting a value: the programs apply their own defaults,
+// and the tap must be able to tell that log_based_key was not stated. The exception
+// is the loader's schema, which Meltano names after the tap, as for target-postgres.
+func meltanoDefinition(about singer.About, indent string, described bool) string {
 	lines := []string{"capabilities: [" + strings.Join(about.Capabilities, ", ") + "]", "settings:"}
 	for _, setting := range about.List() {
 		if strings.Contains(setting.Name, "*") || setting.Schema.Sub("properties") != nil {
@@ -29,6 +30,9 @@ func meltanoDefinition(indent string, described bool) string {
 		if setting.Schema.Keyword("secret").Bool() {
 			line += ", sensitive: true"
 		}
+		if setting.Name == "default_target_schema" {
+			line += ", value: $MELTANO_EXTRACT__LOAD_SCHEMA"
+		}
 		if described {
 			line += ", description: " + string(singer.Quote(setting.Schema.Keyword("description").Str))
 		}
@@ -38,17 +42,21 @@ func meltanoDefinition(indent string, described bool) string {
 }
 
 func TestGeneratedFilesFollowTheSettingsSchema(t *testing.T) {
-	for path, generated := range map[string]string{
-		"../meltano.yml":        meltanoDefinition("    ", false),
-		"../meltano-plugin.yml": meltanoDefinition("", true),
-		"../docs/settings.md":   "\n" + tap.About("").SettingsTable() + "\n",
+	extractor, loader := tap.About(""), postgres.About("")
+	for _, part := range []struct{ path, marker, generated string }{
+		{"../meltano.yml", "generated", meltanoDefinition(extractor, "    ", false)},
+		{"../meltano-plugin.yml", "generated", meltanoDefinition(extractor, "", true)},
+		{"../docs/settings.md", "generated", "\n" + extractor.SettingsTable() + "\n"},
+		{"../meltano.yml", "loader", meltanoDefinition(loader, "    ", false)},
+		{"../meltano-loader.yml", "loader", meltanoDefinition(loader, "", true)},
+		{"../docs/loader.md", "loader", "\n" + loader.SettingsTable() + "\n"},
 	} {
-		text, err := os.ReadFile(path)
+		text, err := os.ReadFile(part.path)
 		Check(t, err)
 		lines := strings.SplitAfter(string(text), "\n")
-		marker := func(word string) int {
-			return slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, word+" generated") })
+		find := func(word string) int {
+			return slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, word+" "+part.marker) })
 		}
-		Golden(t, path, strings.Join(slices.Replace(lines, marker("begin")+1, marker("end"), generated), ""))
+		Golden(t, part.path, strings.Join(slices.Replace(lines, find("begin")+1, find("end"), part.generated), ""))
 	}
 }

@@ -23,6 +23,7 @@ jobs:
     - uses: mamba-org/setup-micromamba@v2
     - run: .ci/run
     - run: docker build --tag tap-mongodb . && docker run --rm tap-mongodb --version
+    - run: docker run --rm --entrypoint target-postgres-fast tap-mongodb --version
 
   release:
     if: startsWith(github.ref, 'refs/tags/v')

@@ -3,11 +3,8 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,21 +15,7 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
-type builtTap string
-
-func (b builtTap) Close() { os.RemoveAll(filepath.Dir(string(b))) }
-
-var built = Shared(func() (builtTap, error) {
-	folder, err := os.MkdirTemp("", "tap-mongodb-test-")
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(folder, "tap-mongodb")
-	if output, err := exec.Command("go", "build", "-o", path, ".").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return builtTap(path), nil
-})
+var built = Shared(func() (testserver.Program, error) { return testserver.Build("tap-mongodb") })
 
 func binary(t *testing.T) string { return string(built(t)) }
 

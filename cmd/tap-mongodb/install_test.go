@@ -67,6 +67,23 @@ func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
 		w.Update("c", `{}`, `{"$inc": {"installs": 1}}`)
 		p.load("tap-mongodb")
 		w.mirrors("c")
+
+		// The loader is swapped by these two lines alone, or added from its definition.
+		loader := "target-postgres"
+		if source == wheel[0] {
+			p.Plugin(loader)["pip_url"], p.Plugin(loader)["executable"] = "$TAP_MONGODB_SOURCE", "target-postgres-fast"
+		} else {
+			loader = "target-postgres-fast"
+			p.meltano("add", loader, "--from-ref", filepath.Join(repository, "meltano-loader.yml"), "--no-install").ok()
+			Check(t, p.Load(p.Folder))
+			Equal(t, "$TAP_MONGODB_SOURCE", p.Plugin(loader)["pip_url"])
+			p.Plugin(loader)["pip_url"] = wheel[0] // this spares a second compilation
+			p.Configure(loader, Postgres(t).TargetConfig(w.Name()))
+		}
+		w.Update("c", `{}`, `{"$inc": {"installs": 1}}`)
+		p.meltano("run", "tap-mongodb", loader).ok()
+		w.mirrors("c")
+		Equal(t, "target-postgres-fast 9.8.7", strings.TrimSpace(p.meltano("invoke", loader, "--version").ok().stdout))
 	}
 
 	// The checkout's own project installs the tap from the checkout.
