@@ -51,7 +51,7 @@ func Load(ctx context.Context, settings *Settings, in io.Reader, out io.Writer, 
 	for i := range writers {
 		session := &session{config: config, log: log}
 		defer session.close()
-		writers[i] = &writer{session, server.begin}
+		writers[i] = &writer{session: session, begin: server.begin}
 	}
 	work, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	checkpoints := &checkpoints{out: out}

@@ -42,13 +42,24 @@ func appendedTables(steps []step) (tables []tableName) {
 
 // writer applies steps over one connection.
 type writer struct {
-	session *session
-	begin   []string
+	session   *session
+	begin     []string
+	presorter presorter
 }
 
-// apply commits the steps in order. If PostgreSQL refuses them, it applies one
-// half after the other, until the row or sweep at fault stands alone.
+// apply commits the steps in order.
 func (w *writer) apply(ctx context.Context, steps []step) error {
+	for _, step := range steps {
+		if step.chunk != nil {
+			w.presorter.sortChunk(step.chunk)
+		}
+	}
+	return w.commitOrHalve(ctx, steps)
+}
+
+// commitOrHalve answers a refusal by committing one half after the other, until
+// the row or sweep at fault stands alone.
+func (w *writer) commitOrHalve(ctx context.Context, steps []step) error {
 	err := w.commit(ctx, steps)
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -66,10 +77,10 @@ func (w *writer) apply(ctx context.Context, steps []step) error {
 		stream, table := steps[0].target()
 		return fmt.Errorf("stream %q: writing to %s: %w", stream, table, err)
 	}
-	if err := w.apply(ctx, first); err != nil {
+	if err := w.commitOrHalve(ctx, first); err != nil {
 		return err
 	}
-	return w.apply(ctx, second)
+	return w.commitOrHalve(ctx, second)
 }
 
 // errDeadlock ends the retries of several steps. Apart, they hold fewer locks.
