@@ -31,6 +31,7 @@ func TestBadInputEndsTheRunWithWhatCameBeforeCommitted(t *testing.T) {
 		{`{"type":"SCHEMA","stream":"u","schema":{}}` + "\n", `"properties"`},
 		{schema("u", idAndText, "nope"), `the key "nope" is not among the columns`},
 		{schema("u-", idAndText), "the last hyphen"},
+		{schema("fine", idAndText) + schema("u", `"ctid":{}`), `line 5: stream "u": preparing the table`},
 		{file("parquet", "file:///none"), `format "parquet" cannot be loaded`},
 		{file("jsonl", "s3://bucket/file"), "s3:// cannot be loaded"},
 		{file("jsonl", "file://"+t.TempDir()+"/gone"), "gone: no such file"},

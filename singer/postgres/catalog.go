@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -19,42 +17,67 @@ type catalog struct {
 	relations map[string]map[string]bool
 }
 
-const (
-	relationsSQL = `SELECT relname FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'f') WHERE nspname = $1`
+const relationsSQL = `SELECT relname FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'f') WHERE nspname = $1`
 
-	// A domain is described by its base type.
-	columnsSQL = `SELECT attname, attnum, atttypid, format_type(base.oid, -1), base.typcategory = 'A',
-			CASE base.typcategory WHEN 'A' THEN base.typelem ELSE base.oid END, greatest(atttypmod, own.typtypmod),
-			(SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation)
-		FROM pg_attribute JOIN pg_type own ON own.oid = atttypid JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
-		WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped`
+// tableNeed is a table, and the columns that it must have.
+type tableNeed struct {
+	table       tableName
+	declaration *declaration
+}
 
-	uniqueKeysSQL = `SELECT indkey, indnkeyatts FROM pg_index
-		WHERE indrelid = $1::regclass AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL`
-)
+// prepare makes the schemas, tables and columns that are needed. What exists is
+// left alone, so loading needs no right to create it. With an error, it returns
+// the shapes of the tables before the one at fault.
+func (c *catalog) prepare(ctx context.Context, needs []tableNeed) (shapes []*shape, err error) {
+	together, err := c.createTables(ctx, needs)
+	if err != nil && (len(needs) == 1 || isTransient(err)) {
+		return nil, err
+	}
+	latest := map[tableName]*shape{}
+	for i, need := range needs {
+		s := latest[need.table]
+		if s == nil && together != nil {
+			s = together[i]
+		} else if s == nil {
+			alone, err := c.createTables(ctx, needs[i:i+1])
+			if err != nil {
+				return shapes, err
+			}
+			s = alone[0]
+		}
+		if missing := need.declaration.missingFrom(s); len(missing) > 0 {
+			if s, err = c.addColumns(ctx, need.table, missing); err != nil {
+				return shapes, fmt.Errorf("adding columns to %s: %w", need.table, err)
+			}
+		}
+		shapes, latest[need.table] = append(shapes, s), s
+	}
+	return shapes, nil
+}
 
-// prepare makes the schema, the table and the columns that a declaration needs.
-// What exists is left alone, so loading needs no right to create it.
-func (c *catalog) prepare(ctx context.Context, table tableName, d *declaration) (*shape, error) {
-	if err := c.prepareSchema(ctx, table.schema); err != nil {
-		return nil, fmt.Errorf("creating the schema %s: %w", table.schema, err)
-	}
-	var statements []string
-	if !c.relations[table.schema][table.table] {
-		// The commit of the first rows makes this durable too.
-		statements = []string{"SET LOCAL synchronous_commit = off", createTableSQL(table, d)}
-	}
-	s, err := c.describeAfter(ctx, table, statements...)
-	if err != nil {
-		return nil, fmt.Errorf("preparing the table %s: %w", table, err)
-	}
-	c.relations[table.schema][table.table] = true
-	if missing := d.missingFrom(s); len(missing) > 0 {
-		if s, err = c.describeAfter(ctx, table, addColumnsSQL(table, missing)); err != nil {
-			return nil, fmt.Errorf("adding columns to %s: %w", table, err)
+// createTables makes those that are missing and describes them all, in one round trip.
+func (c *catalog) createTables(ctx context.Context, needs []tableNeed) (shapes []*shape, err error) {
+	changes := make([]change, len(needs))
+	for i, need := range needs {
+		if err := c.prepareSchema(ctx, need.table.schema); err != nil {
+			return nil, fmt.Errorf("creating the schema %s: %w", need.table.schema, err)
+		}
+		changes[i] = change{table: need.table, statements: c.begin[:1:1], commit: true}
+		if !c.relations[need.table.schema][need.table.table] {
+			// The commit of the first rows makes this durable too.
+			changes[i].statements = append(changes[i].statements, "SET LOCAL synchronous_commit = off", createTableSQL(need.table, need.declaration))
 		}
 	}
-	return s, nil
+	if err := c.create(ctx, func(connection *pgconn.PgConn) (err error) {
+		shapes, err = describeAfter(ctx, connection, changes...)
+		return err
+	}); err != nil {
+		return nil, fmt.Errorf("preparing the table %s: %w", needs[0].table, err)
+	}
+	for _, need := range needs {
+		c.relations[need.table.schema][need.table.table] = true
+	}
+	return shapes, nil
 }
 
 func (c *catalog) prepareSchema(ctx context.Context, schema string) error {
@@ -66,11 +89,14 @@ func (c *catalog) prepareSchema(ctx context.Context, schema string) error {
 		if err == nil && len(rows) == 0 {
 			_, err = query(ctx, connection, "CREATE SCHEMA IF NOT EXISTS "+quote(schema))
 		}
+		if err != nil {
+			return err
+		}
 		c.relations[schema] = map[string]bool{}
 		for _, row := range rows {
 			c.relations[schema][string(row[0])] = true
 		}
-		return err
+		return nil
 	})
 }
 
@@ -84,63 +110,32 @@ func (c *catalog) create(ctx context.Context, work func(*pgconn.PgConn) error) e
 	return err
 }
 
-// describeAfter runs statements and describes the table, in one round trip.
-func (c *catalog) describeAfter(ctx context.Context, table tableName, statements ...string) (s *shape, err error) {
-	err = c.create(ctx, func(connection *pgconn.PgConn) error {
-		s, err = describe(ctx, connection, table, slices.Concat(c.begin[:1], statements), "COMMIT")
+func (c *catalog) addColumns(ctx context.Context, table tableName, properties []property) (*shape, error) {
+	var shapes []*shape
+	if err := c.session.retry(ctx, func(connection *pgconn.PgConn) (err error) {
+		shapes, err = describeAfter(ctx, connection, change{table, []string{c.begin[0], addColumnsSQL(table, properties)}, true})
 		return err
-	})
-	return s, err
+	}); err != nil {
+		return nil, err
+	}
+	return shapes[0], nil
 }
 
 // widen changes a column's type, unless another loader has changed it already.
-func (c *catalog) widen(ctx context.Context, table tableName, column string, from, to sqlType) (s *shape, err error) {
-	err = c.session.retry(ctx, func(connection *pgconn.PgConn) error {
-		if s, err = describe(ctx, connection, table, slices.Concat(c.begin, []string{"LOCK TABLE " + table.quoted()})); err != nil {
+func (c *catalog) widen(ctx context.Context, table tableName, column string, from, to sqlType) (*shape, error) {
+	var shapes []*shape
+	if err := c.session.retry(ctx, func(connection *pgconn.PgConn) (err error) {
+		if shapes, err = describeAfter(ctx, connection, change{table, slices.Concat(c.begin, []string{"LOCK TABLE " + table.quoted()}), false}); err != nil {
 			return err
 		}
-		var statements []string
-		if s.columns[column].sqlType == from {
-			statements = []string{widenSQL(table, column, from, to)}
+		alter := change{table: table, commit: true}
+		if shapes[0].columns[column].sqlType == from {
+			alter.statements = []string{widenSQL(table, column, from, to)}
 		}
-		s, err = describe(ctx, connection, table, statements, "COMMIT")
+		shapes, err = describeAfter(ctx, connection, alter)
 		return err
-	})
-	return s, err
-}
-
-func describe(ctx context.Context, connection *pgconn.PgConn, table tableName, before []string, after ...string) (*shape, error) {
-	batch := newBatch(before...)
-	batch.ExecParams(columnsSQL, textParameters(table.quoted()), nil, nil, nil)
-	batch.ExecParams(uniqueKeysSQL, textParameters(table.quoted()), nil, nil, nil)
-	for _, sql := range after {
-		batch.ExecParams(sql, nil, nil, nil, nil)
-	}
-	results, err := connection.ExecBatch(ctx, batch).ReadAll()
-	if err != nil {
+	}); err != nil {
 		return nil, err
 	}
-	return parseShape(results[len(before)].Rows, results[len(before)+1].Rows), nil
-}
-
-func parseShape(columns, uniqueKeys [][][]byte) *shape {
-	number := func(text []byte) int {
-		n, _ := strconv.Atoi(string(text)) // the catalog's numbers are valid
-		return n
-	}
-	s := &shape{columns: map[string]column{}}
-	for _, row := range columns {
-		s.columns[string(row[0])] = column{
-			number: number(row[1]), catalogOID: uint32(number(row[2])), looseCollation: string(row[7]) == "t",
-			sqlType: catalogType(string(row[3]), uint32(number(row[5])), number(row[6]), string(row[4]) == "t"),
-		}
-	}
-	for _, row := range uniqueKeys {
-		var key []int
-		for _, column := range strings.Fields(string(row[0]))[:number(row[1])] {
-			key = append(key, number([]byte(column)))
-		}
-		s.uniqueKeys = append(s.uniqueKeys, key)
-	}
-	return s
+	return shapes[0], nil
 }

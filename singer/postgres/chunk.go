@@ -92,7 +92,7 @@ func (c *chunk) queue(batch *pgconn.Batch) {
 		return
 	}
 	if !l.indexed {
-		batch.ExecParams(l.lockSQL(), nil, nil, nil, nil)
+		queue(batch, l.lockSQL())
 	}
 	if l.exactKeys {
 		c.queueNetEffect(batch)

@@ -7,23 +7,6 @@ import (
 	"tap-mongodb/singer"
 )
 
-// shape is a table as the catalog described it at one time.
-type shape struct {
-	columns map[string]column
-	// uniqueKeys lists the column numbers of each index that ON CONFLICT can use.
-	uniqueKeys [][]int
-}
-
-// column is a column that exists.
-type column struct {
-	sqlType sqlType
-	number  int
-	// catalogOID differs from the type's for a domain, an array or a varchar.
-	catalogOID uint32
-	// looseCollation is set if different strings can be equal in it.
-	looseCollation bool
-}
-
 // layout says how the records of one declaration become rows of one shape. It
 // never changes, so the rows on their way to PostgreSQL can refer to it.
 type layout struct {

@@ -6,6 +6,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,18 +70,29 @@ func Load(ctx context.Context, settings *Settings, in io.Reader, out io.Writer, 
 // run shares the loader between the goroutine that reads, which may wait for
 // input at any time, and the one that watches the clock.
 type run struct {
-	mutex    sync.Mutex
-	loader   *loader
-	finished bool
+	mutex  sync.Mutex
+	loader *loader
+	// stopped is the first error. No message is taken after it.
+	stopped error
 }
 
 func (r *run) withLoader(use func(*loader) error) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.finished {
-		return ErrInterrupted
+	if r.stopped == nil {
+		r.stopped = use(r.loader)
 	}
-	return use(r.loader)
+	return r.stopped
+}
+
+// fromClock returns only an error of its own. The reader is about to report an
+// earlier one, with the line that it is about.
+func (r *run) fromClock(use func(*loader) error) (err error) {
+	_ = r.withLoader(func(l *loader) error {
+		err = use(l)
+		return err
+	})
+	return err
 }
 
 // supervise returns when the input has ended, or something has ended the run.
@@ -95,9 +107,9 @@ func (r *run) supervise(ctx context.Context, stop <-chan struct{}, in io.Reader)
 		case err := <-ended:
 			return err
 		case <-ticks:
-			err = r.withLoader(func(l *loader) error { return l.lanes.sealDue(ctx, time.Now()) })
+			err = r.fromClock(func(l *loader) error { return l.tick(ctx) })
 		case <-reports:
-			err = r.withLoader(func(l *loader) error { l.reportCounts(); return nil })
+			err = r.fromClock(func(l *loader) error { l.reportCounts(); return nil })
 		case <-stop:
 			stop, graceOver = nil, time.After(stopGrace)
 		case <-graceOver:
@@ -119,35 +131,33 @@ func (r *run) read(ctx context.Context, messages *singer.Reader) error {
 		} else if err != nil {
 			return fmt.Errorf("input: %w", err)
 		}
-		if message.Type == "BATCH" {
-			err = r.readBatch(ctx, message)
-		} else {
-			err = r.withLoader(func(l *loader) error { return l.handle(ctx, message) })
+		if err := r.withLoader(func(l *loader) error { return l.handle(ctx, message) }); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("input: line %d: %w", message.Line, err)
+		if message.Type == "BATCH" {
+			if err := r.readBatch(ctx, message); err != nil {
+				return atLine(message.Line, err)
+			}
 		}
 	}
 }
 
 func (r *run) readBatch(ctx context.Context, message *singer.Message) error {
-	if err := r.withLoader(func(l *loader) error { _, err := l.stream(message); return err }); err != nil {
-		return err
-	}
 	return singer.ReadBatch(message.Encoding, message.Manifest, func(record []singer.Field) error {
 		return r.withLoader(func(l *loader) error { return l.addRow(ctx, message, record) })
 	})
 }
 
-// finish commits what has been read. An error of the lanes comes before the
-// given one, since it is about an earlier message.
+// finish commits what has been read. Its own errors come before the given one,
+// since they are about earlier messages.
 func (r *run) finish(ctx context.Context, ended error) error {
-	return r.withLoader(func(l *loader) error {
-		r.finished = true
-		if err := l.lanes.drain(ctx); err != nil {
-			return err
-		}
-		l.reportCounts()
-		return ended
-	})
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.stopped = ErrInterrupted
+	unprepared := r.loader.prepareTables(ctx)
+	if err := r.loader.lanes.drain(ctx); err != nil {
+		return err
+	}
+	r.loader.reportCounts()
+	return cmp.Or(unprepared, ended)
 }

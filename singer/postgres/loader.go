@@ -2,10 +2,8 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"tap-mongodb/singer"
@@ -23,6 +21,8 @@ type loader struct {
 
 	streams map[string]*stream
 	tables  map[tableName]*table
+	// unprepared holds the SCHEMAs that wait for a round trip to share.
+	unprepared []unpreparedStream
 	// key is the current row's.
 	key []byte
 }
@@ -50,67 +50,56 @@ func (l *loader) stream(message *singer.Message) (*stream, error) {
 	return nil, fmt.Errorf("stream %q: a %s came before its SCHEMA", message.Stream, message.Type)
 }
 
-// handle takes any message but a BATCH, whose rows come one by one to addRow.
-func (l *loader) handle(ctx context.Context, message *singer.Message) error {
-	switch message.Type {
-	case "RECORD":
-		return l.addRow(ctx, message, message.Record)
-	case "SCHEMA":
-		if err := l.declareStream(ctx, message); err != nil {
-			return fmt.Errorf("stream %q: %w", message.Stream, err)
-		}
-		return nil
-	case "ACTIVATE_VERSION":
-		return l.activateVersion(ctx, message)
-	}
-	// An empty state would erase the one that is saved.
-	if state := message.State; state.IsNull() || (state.Type() == "object" && state.Raw[1] != '"' && singer.Members(state.Raw) == nil) {
-		return nil
-	}
-	return l.checkpoints.add(message.State.Raw)
-}
-
-func (l *loader) declareStream(ctx context.Context, message *singer.Message) error {
-	s := l.streams[message.Stream]
-	if s != nil && s.schema == string(message.Schema) && slices.Equal(s.keys, message.Keys) {
-		return nil
-	}
-	d, err := declare(message.Stream, message.Schema, message.Keys, l.settings.AddRecordMetadata, l.settings.InterpretContentEncoding)
-	if err != nil {
-		return err
-	}
-	if s == nil {
-		if s, err = l.newStream(message.Stream); err != nil {
+// handle takes a message. Of a BATCH it only checks the stream: its rows come one by one to addRow.
+func (l *loader) handle(ctx context.Context, message *singer.Message) (err error) {
+	if message.Type != "SCHEMA" || len(l.unprepared) == maxUnprepared {
+		if err := l.prepareTables(ctx); err != nil {
 			return err
 		}
 	}
-	if s.table.shape, err = l.catalog.prepare(ctx, s.table.name, d); err != nil {
-		return err
+	switch message.Type {
+	case "RECORD":
+		err = l.addRow(ctx, message, message.Record)
+	case "BATCH":
+		_, err = l.stream(message)
+	case "SCHEMA":
+		err = inStream(message.Stream, l.declareStream(message))
+	case "ACTIVATE_VERSION":
+		err = l.activateVersion(ctx, message)
+	case "STATE":
+		err = l.addState(message.State)
 	}
-	if s.layout, err = newLayout(d, s.table.name, s.table.shape); err != nil {
-		return err
+	return atLine(message.Line, err)
+}
+
+func atLine(line int, err error) error {
+	if err != nil {
+		return fmt.Errorf("input: line %d: %w", line, err)
 	}
-	if s.layout.keyed() && !s.layout.indexed {
-		s.log.Warn(fmt.Sprintf("%s has no unique index on (%s), so loading it is slow; create one", s.table.name, joinEach(d.keys, ", ", d.quotedColumn)))
-	}
-	s.schema, s.keys, s.values = string(message.Schema), message.Keys, make([]singer.Value, len(d.properties))
-	l.streams[message.Stream] = s
 	return nil
 }
 
-func (l *loader) newStream(name string) (*stream, error) {
-	s := &stream{log: l.log.With(singer.StreamKey, name), undeclared: map[string]bool{}}
-	target := nameTable(name, l.settings.DefaultTargetSchema, l.currentSchema)
-	if target.table == "" {
-		return nil, errors.New("the table is named by what follows the last hyphen, and that is empty")
+func inStream(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("stream %q: %w", name, err)
 	}
-	if s.table = l.tables[target]; s.table != nil {
-		s.log.Warn(fmt.Sprintf("another stream loads into %s too, since a table is named by what follows the last hyphen", target))
-		return s, nil
+	return nil
+}
+
+// tick does what must not wait for the next message.
+func (l *loader) tick(ctx context.Context) error {
+	if err := l.prepareTables(ctx); err != nil {
+		return err
 	}
-	s.table = &table{name: target, home: l.lanes.all[len(l.tables)%len(l.lanes.all)]}
-	l.tables[target] = s.table
-	return s, nil
+	return l.lanes.sealDue(ctx, time.Now())
+}
+
+func (l *loader) addState(state singer.Value) error {
+	// An empty state would erase the one that is saved.
+	if state.IsNull() || (state.Type() == "object" && state.Raw[1] != '"' && singer.Members(state.Raw) == nil) {
+		return nil
+	}
+	return l.checkpoints.add(state.Raw)
 }
 
 func (l *loader) activateVersion(ctx context.Context, message *singer.Message) error {

@@ -109,8 +109,12 @@ func textParameters(parameters ...string) [][]byte {
 
 func newBatch(statements ...string) *pgconn.Batch {
 	batch := &pgconn.Batch{}
+	queue(batch, statements...)
+	return batch
+}
+
+func queue(batch *pgconn.Batch, statements ...string) {
 	for _, sql := range statements {
 		batch.ExecParams(sql, nil, nil, nil, nil)
 	}
-	return batch
 }
