@@ -3,16 +3,15 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/tap"
+	"tap-mongodb/singer/cli"
 )
 
-const description = `A Singer tap for MongoDB and DocumentDB. It writes messages to stdout and logs to stderr.
+const help = `A Singer tap for MongoDB and DocumentDB. It writes messages to stdout and logs to stderr.
 
 Examples:
 
@@ -31,29 +30,14 @@ Examples:
 Exit codes: 0 done, 1 failed or interrupted, 2 bad usage, settings, catalog or state.`
 
 type flags struct {
-	Config  []string `sep:"none" placeholder:"FILE|ENV" help:"A JSON file of settings, or ENV for TAP_MONGODB_* variables and ./.env. May be repeated: later files win, and ENV wins over files."`
-	Catalog string   `aliases:"properties" placeholder:"FILE" help:"The streams to sync (also --properties). Without it, all of them."`
-	State   string   `placeholder:"FILE" help:"Where to go on from: a state, a STATE message, or a target's output."`
+	cli.Flags
+
+	Catalog string `aliases:"properties" placeholder:"FILE" help:"The streams to sync (also --properties). Without it, all of them."`
+	State   string `placeholder:"FILE" help:"Where to go on from: a state, a STATE message, or a target's output."`
 
 	Discover bool     `xor:"mode" help:"Print the catalog."`
 	Check    bool     `xor:"mode" help:"Report on the connection, the streams and their bookmarks."`
 	Test     testMode `xor:"mode" help:"Print each stream's schema and one record; with --test=schema, only the schemas."`
-	About    bool     `help:"Describe the tap and its settings."`
-	Format   string   `default:"text" help:"The format of --about: text, json or markdown."`
-	Version  bool     `help:"Print the version."`
-}
-
-func parseFlags(arguments []string) (*flags, error) {
-	var options flags
-	parser := kong.Must(&options, kong.Name(tap.Name), kong.Description(description))
-	_, err := parser.Parse(arguments)
-	if options.Format = strings.ToLower(options.Format); err == nil && !slices.Contains([]string{"text", "json", "markdown"}, options.Format) {
-		err = fmt.Errorf("--format must be text, json or markdown")
-	}
-	if err != nil {
-		return nil, tap.InputError{Err: fmt.Errorf("%w; see --help", err)}
-	}
-	return &options, nil
 }
 
 // readInputs returns nil for what was not given. Meltano passes both to

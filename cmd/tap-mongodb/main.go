@@ -4,87 +4,37 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"runtime"
-	"runtime/debug"
-	"syscall"
 	"time"
 
 	"golang.org/x/term"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/singer/cli"
 	"tap-mongodb/tap"
 	"tap-mongodb/tap/progress"
 )
 
-const (
-	exitFailure  = 1
-	exitBadInput = 2
-
-	// stopDeadline ends a stopping run whose output is blocked.
-	stopDeadline     = 4 * time.Second
-	progressInterval = 30 * time.Second
-)
-
-// Most of the heap is a few large buffers, so collecting is cheap, and may be done
-// before the heap has doubled. The ballast, which is never touched and so takes
-// no memory, keeps a small heap from being collected all the time.
-const gcPercent = 40
-
-var ballast = make([]byte, 12<<20)
+const progressInterval = 30 * time.Second
 
 func main() {
-	defer runtime.KeepAlive(ballast)
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	log := singer.NewLog(os.Stderr, tap.Name, tap.EnvPrefix)
-	options, err := parseFlags(os.Args[1:])
-	if err == nil {
-		err = run(stopOnSignal(log), options, log)
-	}
-	if err != nil {
-		slog.New(log).Error(err.Error())
-		if _, isInput := errors.AsType[tap.InputError](err); isInput {
-			os.Exit(exitBadInput)
-		}
-		os.Exit(exitFailure)
-	}
-}
-
-// stopOnSignal returns a context that ends on SIGINT or SIGTERM.
-func stopOnSignal(log *singer.Log) context.Context {
-	// A target that exits should give a write error, not kill us without a word.
-	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	resizePipe(os.Stdout, runningPipeBytes)
-	go func() {
-		<-signals
-		stop(tap.ErrInterrupted)
-		resizePipe(os.Stdout, stoppingPipeBytes)
-		time.Sleep(stopDeadline)
-		// Meltano may have stopped reading stderr too.
-		time.AfterFunc(time.Second/2, func() { os.Exit(exitFailure) })
-		slog.New(log).Error("interrupted, and the target is not reading; the next run goes on from the last STATE that it saved")
-		os.Exit(exitFailure)
-	}()
-	return ctx
+	var options flags
+	cli.Program{
+		About: tap.About, EnvPrefix: tap.EnvPrefix, Help: help, Flags: &options,
+		Run: func(ctx context.Context, log *singer.Log) error {
+			err := run(ctx, &options, log)
+			if _, isInput := errors.AsType[tap.InputError](err); isInput {
+				return cli.BadInput(err)
+			}
+			return err
+		},
+		Messages: os.Stdout, Interrupted: tap.ErrInterrupted,
+		Blocked: "interrupted, and the target is not reading; the next run goes on from the last STATE that it saved",
+	}.Main()
 }
 
 func run(ctx context.Context, options *flags, log *singer.Log) error {
-	switch {
-	case options.Version:
-		_, err := fmt.Println(tap.Name, version())
-		return err
-	case options.About:
-		return tap.About(version()).Write(os.Stdout, options.Format)
-	}
-
 	settings, err := tap.LoadSettings(options.Config)
 	if err != nil {
 		return err
