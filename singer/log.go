@@ -113,6 +113,10 @@ func (l *Log) Handle(_ context.Context, record slog.Record) error {
 		level = "WARNING"
 	}
 	message := l.Redact(record.Message)
+	// Meltano's console leaves out stream_name, so the message names the stream too.
+	if l.stream != "" && metric == nil {
+		message = l.stream + ": " + message
+	}
 
 	var text []byte
 	if l.structured {
@@ -132,8 +136,6 @@ func (l *Log) Handle(_ context.Context, record slog.Record) error {
 	} else {
 		if metric != nil {
 			message += ": " + string(metric)
-		} else if l.stream != "" {
-			message = l.stream + ": " + message
 		}
 		message = strings.ReplaceAll(message, "\n", " ")
 		text = fmt.Appendf(nil, "%s %s %s\n", record.Time.Format("2006-01-02 15:04:05"), level, message)
