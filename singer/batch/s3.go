@@ -54,8 +54,14 @@ func openBucket(ctx context.Context, config *Config, location string) (*bucket, 
 	if b.name, b.prefix, _ = strings.Cut(location, "/"); b.prefix != "" {
 		b.prefix += "/"
 	}
+	secure := endpoint.Scheme != "http"
+	transport, err := minio.DefaultTransport(secure)
+	if err != nil {
+		return nil, err
+	}
+	boundSilence(transport, s3Patience)
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds: login, Secure: endpoint.Scheme != "http", Region: cmp.Or(params["region_name"], os.Getenv("AWS_REGION")),
+		Creds: login, Secure: secure, Transport: transport, Region: cmp.Or(params["region_name"], os.Getenv("AWS_REGION")),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("storage.params: %w", err)
