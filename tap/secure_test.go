@@ -1,19 +1,15 @@
 package tap_test
 
 import (
-	"crypto/ed25519"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	sshserver "github.com/gliderlabs/ssh"
 	"golang.org/x/crypto/ssh"
 
 	. "tap-mongodb/singer/singertest"
@@ -44,18 +40,28 @@ func TestWaysToLogIn(t *testing.T) {
 	secret := Object{"host": host, "port": port, "username": p.Name(), "password": awkwardPassword, "ssl": true, "engine": "mongo"}
 	secretText, _ := json.Marshal(secret)
 
+	keyAt := strings.Index(server.ClientPEM, "-----BEGIN PRIVATE")
+	certificateFile, keyFile := TempFile(t, "client.crt", server.ClientPEM[:keyAt]), TempFile(t, "client.key", server.ClientPEM[keyAt:])
+
 	noLogin := Object{"username": nil, "password": nil}
 	for name, settings := range map[string][]Object{
-		"settings":                 {},
-		"settings over the string": {{"mongodb_connection_string": "mongodb://other:wrong@" + address + "/?authMechanism=SCRAM-SHA-1"}},
-		"a CA file":                {{"tls_ca": caFile}},
-		"a CA with \\n":            {{"tls_ca": strings.ReplaceAll(server.CA, "\n", `\n`)}},
-		"the string":               {noLogin, {"tls_ca": nil, "database": nil, "mongodb_connection_string": fmt.Sprintf(" mongodb://%s@%s/%s?authSource=admin&tlsCAFile=%s\n", escaped, address, p.Name(), caFile)}},
-		"an unchecked host name":   {{"mongodb_connection_string": "mongodb://localhost:" + port + "/?directConnection=true&tlsAllowInvalidHostnames=true"}},
-		"an unchecked certificate": {{"tls_ca": nil, "mongodb_connection_string": server.URI + "&tls=true&tlsAllowInvalidCertificates=true"}},
-		"credential JSON":          {noLogin, {"documentdb_credential_json_string": string(secretText), "tls_ca": nil, "documentdb_credential_json_extra_options": fmt.Sprintf(`{"tlsCAFile": %q}`, caFile)}},
-		"credentials as an object": {noLogin, {"documentdb_credential_json_string": secret}},
-		"X.509":                    {noLogin, {"mongodb_connection_string": server.URI + "&authMechanism=MONGODB-X509", "tls_certificate_key": server.ClientPEM}},
+		"settings":                          {},
+		"settings over the string":          {{"mongodb_connection_string": "mongodb://other:wrong@" + address + "/?authMechanism=SCRAM-SHA-1"}},
+		"a CA file":                         {{"tls_ca": caFile}},
+		"a CA with \\n":                     {{"tls_ca": strings.ReplaceAll(server.CA, "\n", `\n`)}},
+		"the string":                        {noLogin, {"tls_ca": nil, "database": nil, "mongodb_connection_string": fmt.Sprintf(" mongodb://%s@%s/%s?authSource=admin&tlsCAFile=%s\n", escaped, address, p.Name(), caFile)}},
+		"an unchecked host name":            {{"mongodb_connection_string": "mongodb://localhost:" + port + "/?directConnection=true&tlsAllowInvalidHostnames=true"}},
+		"an unchecked certificate":          {{"tls_ca": nil, "mongodb_connection_string": server.URI + "&tls=true&tlsAllowInvalidCertificates=true"}},
+		"pymongo 3's authority":             {{"tls_ca": nil, "mongodb_connection_string": server.URI + "&connect=false&ssl=True&ssl_cert_reqs=CERT_REQUIRED&ssl_ca_certs=" + caFile}},
+		"pymongo 3's unchecked certificate": {{"tls_ca": nil, "mongodb_connection_string": server.URI + "&ssl=true&ssl_cert_reqs=CERT_NONE"}},
+		"pymongo 3's X.509":                 {noLogin, {"mongodb_connection_string": server.URI + "&authMechanism=MONGODB-X509&ssl_certfile=" + certificateFile + "&ssl_keyfile=" + keyFile}},
+		"tls_ca over pymongo 3's":           {{"mongodb_connection_string": server.URI + "&ssl_ca_certs=/no/such/file"}},
+		"Studio 3T":                         {{"mongodb_connection_string": server.URI + "&3t.uriVersion=3&3t.connection.name=me@work&3t.alwaysShowAuthDB=true"}},
+		"Compass":                           {{"mongodb_connection_string": server.URI + "&authMechanism=DEFAULT&authSource=admin&appName=MongoDB+Compass"}},
+		"Java":                              {{"mongodb_connection_string": "mongodb://localhost:" + port + "/?directConnection=true;sslInvalidHostNameAllowed=true;socketTimeoutMS=0"}},
+		"credential JSON":                   {noLogin, {"documentdb_credential_json_string": string(secretText), "tls_ca": nil, "documentdb_credential_json_extra_options": fmt.Sprintf(`{"tlsCAFile": %q}`, caFile)}},
+		"credentials as an object":          {noLogin, {"documentdb_credential_json_string": secret}},
+		"X.509":                             {noLogin, {"mongodb_connection_string": server.URI + "&authMechanism=MONGODB-X509", "tls_certificate_key": server.ClientPEM}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			attempt := p.fork(`{}`)
@@ -135,53 +141,25 @@ func TestARoleWithOneCollection(t *testing.T) {
 	}
 }
 
-func newSSHKey(t *testing.T) (ed25519.PrivateKey, ssh.Signer) {
-	_, key, err := ed25519.GenerateKey(nil)
-	Check(t, err)
-	signer, err := ssh.NewSignerFromKey(key)
-	Check(t, err)
-	return key, signer
-}
-
 func TestAnSSHTunnel(t *testing.T) {
-	p, address := secure(t, logBased), Secure(t).Nodes[0].Address
-	userKey, user := newSSHKey(t)
-	_, host := newSSHKey(t)
-	var forwarded atomic.Int64
-	server := &sshserver.Server{
-		HostSigners: []sshserver.Signer{host},
-		PublicKeyHandler: func(_ sshserver.Context, key sshserver.PublicKey) bool {
-			return sshserver.KeysEqual(key, user.PublicKey())
-		},
-		ChannelHandlers: map[string]sshserver.ChannelHandler{"direct-tcpip": sshserver.DirectTCPIPHandler},
-		LocalPortForwardingCallback: func(_ sshserver.Context, host string, port uint32) bool {
-			forwarded.Add(1)
-			return fmt.Sprint(host, ":", port) == address
-		},
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	p := secure(t, logBased)
+	host, err := testserver.StartSSH(Secure(t).Nodes[0].Address)
 	Check(t, err)
-	go func() { _ = server.Serve(listener) }()
-	defer server.Close()
-	proxy, err := testserver.NewProxy(listener.Addr().String(), testserver.Link{})
-	Check(t, err)
-	defer proxy.Close()
-
-	locked, err := ssh.MarshalPrivateKeyWithPassphrase(userKey, "", []byte("open sesame"))
-	Check(t, err)
-	_, port, _ := net.SplitHostPort(proxy.Address)
-	hostKey := string(ssh.MarshalAuthorizedKey(host.PublicKey()))
-	tunnel := Object{"host": "127.0.0.1", "port": port, "username": "u", "private_key": string(pem.EncodeToMemory(locked)), "private_key_password": "open sesame", "host_key": hostKey}
-	p.config["ssh_tunnel"] = tunnel
+	defer host.Close()
+	tunnel := host.Setting()
+	_, port, _ := net.SplitHostPort(host.Address)
+	hostKey := string(ssh.MarshalAuthorizedKey(host.HostKey))
+	tunnel["port"], p.config["ssh_tunnel"] = port, tunnel
 	p.Fill("c", 2, 5000, 1000)
-	p.afterRecords(1500, proxy.Cut)
+	p.afterRecords(1500, host.Cut)
 	p.mirrors("c")
-	if forwarded.Load() == 0 {
+	if host.Forwarded.Load() == 0 {
 		t.Fatal("the tunnel was not used")
 	}
 
-	tunnel["host_key"] = string(ssh.MarshalAuthorizedKey(user.PublicKey()))
-	p.fails("ssh_tunnel", ssh.FingerprintSHA256(host.PublicKey()), "host_key")
+	_, stranger := testserver.NewSSHKey()
+	tunnel["host_key"] = string(ssh.MarshalAuthorizedKey(stranger.PublicKey()))
+	p.fails("ssh_tunnel", ssh.FingerprintSHA256(host.HostKey), "host_key")
 	tunnel["host_key"] = nil
 	home := t.TempDir()
 	t.Setenv("HOME", home)

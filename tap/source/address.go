@@ -60,6 +60,7 @@ func (c Connection) Resolve() (*Address, error) {
 		err = label("documentdb_credential_json_extra_options", a.readOptions(c.ExtraOptionsJSON))
 	}
 	if err == nil {
+		a.translateOptions(c)
 		err = a.readTLS(c)
 	}
 	if err == nil && c.Tunnel != nil {
@@ -70,7 +71,7 @@ func (c Connection) Resolve() (*Address, error) {
 		return nil, err
 	}
 
-	a.secrets = append(a.secrets, a.password, c.Password, a.Option("tlsCertificateKeyFilePassword"), a.Option("sslClientCertificateKeyPassword"))
+	a.secrets = append(a.secrets, a.password, c.Password)
 	for property := range strings.SplitSeq(a.Option("authMechanismProperties"), ",") {
 		if name, value, _ := strings.Cut(property, ":"); strings.Contains(name, "TOKEN") {
 			a.secrets = append(a.secrets, value)
@@ -120,7 +121,7 @@ var connectionString = regexp.MustCompile(`^(mongodb(?:\+srv)?)://` +
 	`(?:([^:@/?]*)(?::([^@/?]*))?@)?` + // user and password
 	`((?:(?:\[[^\]@/?]+\]|[^:@/?,\s]+)(?::\d+)?,?)+)` + // hosts
 	`(?:/([^@/?]*))?` + // database
-	`(?:\?((?:[A-Za-z_]+=[^&]*(?:&+|$))*))?$`) // options
+	`(?:\?&*((?:[\w.-]+=[^&]*(?:&+|$))*))?$`) // options
 
 func (a *Address) readString(text string) error {
 	if !strings.HasPrefix(text, "mongodb://") && !strings.HasPrefix(text, "mongodb+srv://") {
@@ -141,10 +142,14 @@ func (a *Address) readString(text string) error {
 	}
 	a.username, a.password, a.Database = unescape(parts[2]), unescape(parts[3]), unescape(parts[5])
 	a.secrets = append(a.secrets, parts[3])
-	for option := range strings.SplitSeq(parts[6], "&") {
+	separator := "&"
+	if !strings.Contains(parts[6], "&") && semicolonOptions.MatchString(parts[6]) {
+		separator = ";"
+	}
+	for option := range strings.SplitSeq(parts[6], separator) {
 		name, value, isOption := strings.Cut(option, "=")
 		// After "user:123?x=", an @ in the value ends a password, not an option.
-		if parts[2] == "" && strings.Contains(value, "@") && !slices.Contains(optionsWithAt, strings.ToLower(name)) {
+		if parts[2] == "" && strings.Contains(value, "@") && !mayHoldAt(name) {
 			return malformed
 		}
 		if isOption {
@@ -158,6 +163,14 @@ func (a *Address) readString(text string) error {
 }
 
 var optionsWithAt = []string{"appname", "authmechanismproperties", "tlscafile", "tlscertificatekeyfile", "tlscertificatekeyfilepassword"}
+
+func mayHoldAt(option string) bool {
+	option = strings.ToLower(option)
+	return slices.Contains(optionsWithAt, option) || tlsAliases[option] != "" || strings.HasPrefix(option, "3t.")
+}
+
+// semicolonOptions matches options that are separated as older Java and Python drivers allow.
+var semicolonOptions = regexp.MustCompile(`^(?:[\w.-]+=[^;]*(?:;|$))+$`)
 
 func (a *Address) readCredentials(text string) error {
 	if err := singer.DecodeJSON([]byte(text), new(map[string]json.RawMessage)); err != nil {
@@ -214,7 +227,10 @@ func (a *Address) uri() string {
 
 // clientOptions looks up SRV records, if the string has them.
 func (a *Address) clientOptions() (*options.ClientOptions, error) {
-	settings := options.Client().SetAppName("tap-mongodb").SetServerSelectionTimeout(selectionTimeout).ApplyURI(a.uri())
+	settings := options.Client().SetAppName("tap-mongodb").SetServerSelectionTimeout(selectionTimeout).
+		SetConnectTimeout(handshakeTimeout).ApplyURI(a.uri())
+	// timeoutMS would end a query that is only slow, and clashes with a command's own maxTimeMS.
+	settings.Timeout = nil
 	if err := settings.Validate(); err != nil {
 		return nil, a.explainRefusal(err)
 	}

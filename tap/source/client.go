@@ -4,9 +4,11 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +24,8 @@ import (
 const (
 	// selectionTimeout reports an unreachable server within ten seconds.
 	selectionTimeout = 8 * time.Second
+	// handshakeTimeout bounds the making of a connection, with its TLS and its login.
+	handshakeTimeout = 30 * time.Second
 	// nearRoundTrip is where waiting for the link begins to outweigh a batch's work.
 	nearRoundTrip = 5 * time.Millisecond
 	// farewellTimeout bounds the cleaning up of cursors and sessions.
@@ -63,12 +67,23 @@ func Connect(ctx context.Context, address *Address, maxCursors int, log *slog.Lo
 	if err != nil {
 		return nil, err
 	}
+	reportUnused(address.unusedOptions(settings.TLSConfig != nil), log)
+	patience := min(defaultPatience, cmp.Or(address.socketTimeout(), defaultPatience))
+	var dialer options.ContextDialer = &net.Dialer{}
 	if address.tunnel != nil {
-		if c.tunnel, err = tunnel.Open(ctx, address.tunnel); err != nil {
+		config := *address.tunnel
+		config.Patience = patience
+		if c.tunnel, err = tunnel.Open(ctx, &config); err != nil {
 			return nil, err
 		}
-		settings.SetDialer(c.tunnel)
+		dialer = c.tunnel
 	}
+	settings.SetDialer(&watchdog{
+		dialer: dialer, patience: patience, blindBound: cmp.Or(address.socketTimeout(), defaultBlindBound),
+		ask: func(ctx context.Context, server string) (activity, error) {
+			return askActivity(ctx, settings, dialer, server)
+		},
+	})
 	if c.mongo, err = mongo.Connect(settings); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("cannot use the connection settings: %w", err)
@@ -95,14 +110,18 @@ func Connect(ctx context.Context, address *Address, maxCursors int, log *slog.Lo
 
 // Close ends the connection. The server times out whatever it is not told of.
 func (c *Client) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
-	defer cancel()
 	if c.mongo != nil {
-		_ = c.mongo.Disconnect(ctx)
+		disconnect(c.mongo)
 	}
 	if c.tunnel != nil {
 		c.tunnel.Close()
 	}
+}
+
+func disconnect(client *mongo.Client) {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	defer cancel()
+	_ = client.Disconnect(ctx)
 }
 
 // Describe returns the server's version and topology, and the user who is logged in.
@@ -130,7 +149,11 @@ func (c *Client) hello(ctx context.Context, from *readpref.ReadPref) (bson.Raw, 
 
 func (c *Client) run(ctx context.Context, database string, command bson.D, from *readpref.ReadPref) (bson.Raw, error) {
 	defer c.noteRoundTrip(time.Now())
-	return c.mongo.Database(database).RunCommand(ctx, command, options.RunCmd().SetReadPreference(from)).Raw()
+	reply, err := c.mongo.Database(database).RunCommand(ctx, command, options.RunCmd().SetReadPreference(from)).Raw()
+	if err != nil {
+		return nil, &commandError{subjectOf(database, command), c.redactFor(ctx, database, command, from, err)}
+	}
+	return reply, nil
 }
 
 // noteRoundTrip goes by the quickest command, since a busy machine slows most.

@@ -27,6 +27,7 @@ const (
 type cursor struct {
 	owner      *mongo.Cursor
 	batches    *driver.BatchCursor
+	subject    string // what is read, for the log
 	batchBytes int
 	expected   int // the next batch's length
 }
@@ -43,11 +44,12 @@ func (c *Client) openOnPrimary(ctx context.Context, database string, command bso
 func (c *Client) openOn(ctx context.Context, database string, command bson.D, from *readpref.ReadPref) (*cursor, error) {
 	defer c.noteRoundTrip(time.Now())
 	owner, err := c.mongo.Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(from))
+	subject := subjectOf(database, command)
 	if err != nil {
-		return nil, err
+		return nil, &commandError{subject, c.redactFor(ctx, database, command, from, err)}
 	}
 	//nolint:staticcheck // Only the batch cursor shows batches and their resume tokens.
-	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), batchBytes: c.batchBytes()}, nil
+	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), subject: subject, batchBytes: c.batchBytes()}, nil
 }
 
 func (c *Client) batchBytes() int {
@@ -61,7 +63,10 @@ func (c *Client) batchBytes() int {
 // a buffer of its own, so the documents stay valid.
 func (c *cursor) next(ctx context.Context) ([]bson.Raw, error) {
 	if !c.batches.Next(ctx) {
-		return nil, c.batches.Err()
+		if err := c.batches.Err(); err != nil {
+			return nil, &commandError{c.subject, redact(err)}
+		}
+		return nil, nil
 	}
 	batch := c.batches.Batch()
 	documents := make([]bson.Raw, 0, c.expected)

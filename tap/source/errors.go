@@ -5,12 +5,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
+
+	"tap-mongodb/singer/tunnel"
 )
 
 // Errors that callers act on.
@@ -36,6 +40,7 @@ const (
 	codeQueryPlanKilled         = 175
 	codeChangeStreamHistoryLost = 286
 	codeCollectionUUIDMismatch  = 361
+	codeAtlas                   = 8000
 	codeObjectTooLarge          = 10334
 )
 
@@ -44,7 +49,61 @@ func code(err error) int32 {
 	if failure.Code == 0 && failure.Wrapped != nil {
 		return code(failure.Wrapped)
 	}
+	if failure.Code == codeAtlas {
+		return atlasCode(failure.Message)
+	}
 	return failure.Code
+}
+
+// These match only at the start, since the rest of a message may quote a document.
+var (
+	atlasLacksRight = regexp.MustCompile(`(?i)^(user is not allowed to do action|\(Unauthorized\)|not authorized|command \w+ requires authentication)`)
+	atlasBadLogin   = regexp.MustCompile(`(?i)^(bad auth|authentication failed)`)
+)
+
+// atlasCode returns what MongoDB itself would answer. The proxy before Atlas's
+// shared tiers has one code for a missing right, a failed login and a missing feature.
+func atlasCode(message string) int32 {
+	switch {
+	case atlasLacksRight.MatchString(message):
+		return codeUnauthorized
+	case atlasBadLogin.MatchString(message):
+		return codeAuthenticationFailed
+	}
+	return codeAtlas
+}
+
+// commandError adds to an error what its command was about, for the log.
+type commandError struct {
+	subject string
+	error
+}
+
+func (e *commandError) Unwrap() error { return e.error }
+
+// subjectOf names what a command reads.
+func subjectOf(database string, command bson.D) string {
+	namespace := database
+	collection, isNamed := command[0].Value.(string)
+	if isNamed {
+		namespace += "." + collection
+	}
+	switch {
+	case slices.ContainsFunc(command, isChangeStream):
+		return "the change stream of " + namespace
+	case isNamed:
+		return namespace
+	}
+	return command[0].Key + " on " + database
+}
+
+func isChangeStream(option bson.E) bool {
+	stages, _ := option.Value.(bson.A)
+	if option.Key != "pipeline" || len(stages) == 0 {
+		return false
+	}
+	first, _ := stages[0].(bson.M)
+	return first["$changeStream"] != nil
 }
 
 // isRefusal reports whether the server turned down the command itself, which
@@ -64,6 +123,13 @@ func explain(ctx context.Context, err error) error {
 	}
 	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
 		return explainSelection(selection)
+	}
+	// The driver's words around these two would blame MongoDB.
+	if lost, ok := errors.AsType[*tunnel.Error](err); ok {
+		return errors.New(lost.Error())
+	}
+	if stall, ok := errors.AsType[*stallError](err); ok {
+		return errors.New(stall.Error())
 	}
 	_, isLogin := errors.AsType[*auth.Error](err)
 	failure, _ := errors.AsType[driver.Error](err)
@@ -92,6 +158,9 @@ func explainSelection(selection topology.ServerSelectionError) error {
 	}
 	var states []string
 	for _, server := range selection.Desc.Servers {
+		if lost, ok := errors.AsType[*tunnel.Error](server.LastError); ok {
+			return errors.New(lost.Error())
+		}
 		state := "no answer"
 		if server.LastError != nil {
 			state = innermost(server.LastError)

@@ -15,7 +15,7 @@ func (c *Client) Probe(ctx context.Context, w Watch, from LogPosition) error {
 
 // SeemsLost is a Probe that costs the server less, and may miss a loss if it is very busy.
 func (c *Client) SeemsLost(ctx context.Context, w Watch, from LogPosition) bool {
-	release, err := c.slots.acquire(ctx)
+	release, err := c.logSlots.acquire(ctx)
 	if err != nil {
 		return false
 	}

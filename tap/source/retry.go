@@ -10,16 +10,29 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 )
 
-// transientCodes go away when the operation is tried again.
+// transientCodes go away when the operation is tried again. The names are those
+// of the server's error_codes.yml. The errors of a snapshot read (239, 246, 272)
+// are not here, since they come again at the same cluster time.
 var transientCodes = map[int32]string{
-	6: "HostUnreachable", 7: "HostNotFound", 43: "CursorNotFound", 63: "StaleShardVersion", 70: "ShardNotFound",
-	89: "NetworkTimeout", 91: "ShutdownInProgress", 133: "FailedToSatisfyReadPreference",
-	134: "ReadConcernMajorityNotAvailableYet", codeCappedPositionLost: "CappedPositionLost", 150: "StaleEpoch",
-	codeQueryPlanKilled: "QueryPlanKilled", 189: "PrimarySteppedDown", 202: "NetworkInterfaceExceededTimeLimit",
-	211: "KeyNotFound", 234: "RetryChangeStream", 237: "CursorKilled", 249: "StaleDbVersion", 262: "ExceededTimeLimit",
-	279: "ClientDisconnect", 292: "CursorInUse", 9001: "SocketException", 10107: "NotWritablePrimary",
-	11600: "InterruptedAtShutdown", 11601: "Interrupted", 11602: "InterruptedDueToReplStateChange",
-	13388: "StaleConfig", 13435: "NotPrimaryNoSecondaryOk", 13436: "NotPrimaryOrSecondary",
+	// The network, also between a mongos and its shards.
+	6: "HostUnreachable", 7: "HostNotFound", 89: "NetworkTimeout", 202: "NetworkInterfaceExceededTimeLimit",
+	279: "ClientDisconnect", 317: "ConnectionPoolExpired", 384: "ConnectionError", 9001: "SocketException",
+	91331: "RetriableRemoteCommandFailure",
+	// Elections, restarts and upgrades.
+	91: "ShutdownInProgress", 133: "FailedToSatisfyReadPreference", 134: "ReadConcernMajorityNotAvailableYet",
+	189: "PrimarySteppedDown", 211: "KeyNotFound", 10107: "NotWritablePrimary", 11600: "InterruptedAtShutdown",
+	11602: "InterruptedDueToReplStateChange", 13435: "NotPrimaryNoSecondaryOk", 13436: "NotPrimaryOrSecondary",
+	10045600: "InterruptedDueToFCVChange",
+	// Lost cursors.
+	43: "CursorNotFound", codeCappedPositionLost: "CappedPositionLost", 143: "CursorInUse", codeQueryPlanKilled: "QueryPlanKilled",
+	234: "RetryChangeStream", 237: "CursorKilled", 11601: "Interrupted",
+	// Data that moves between shards.
+	63: "OBSOLETE_StaleShardVersion", 70: "ShardNotFound", 150: "StaleEpoch", 249: "StaleDbVersion",
+	453: "InterruptedDueToReshardingCriticalSection", 13388: "StaleConfig",
+	// Load. The last is Cosmos DB's.
+	24: "LockTimeout", 262: "ExceededTimeLimit", 365: "TemporarilyUnavailable", 402: "ResourceExhausted",
+	407: "PooledConnectionAcquisitionExceededTimeLimit", 433: "AdmissionQueueOverflow", 449: "RateLimitExceeded",
+	450: "PooledConnectionAcquisitionRejected", 462: "IngressRequestRateLimitExceeded", 16500: "TooManyRequests",
 }
 
 // retryLimit is how long an operation may keep failing without progress. It
@@ -35,7 +48,8 @@ func isTransient(err error) bool {
 	_, noConnection := errors.AsType[topology.ConnectionError](err)
 	var pool driver.RetryablePoolError
 	return noServer || noConnection || errors.As(err, &pool) || errors.Is(err, errNoMajority) ||
-		transientCodes[code(err)] != "" || failure.NetworkError() || failure.HasErrorLabel("ResumableChangeStreamError")
+		transientCodes[code(err)] != "" || failure.NetworkError() ||
+		failure.HasErrorLabel("ResumableChangeStreamError") || failure.HasErrorLabel(driver.ErrSystemOverloadedError)
 }
 
 // retry repeats an operation through transient errors. The operation calls
@@ -47,14 +61,19 @@ func (c *Client) retry(ctx context.Context, operation func(progressed func()) er
 	var failingSince time.Time
 	for {
 		err := operation(func() { failingSince = time.Time{} })
-		if failingSince.IsZero() {
+		stall, stalled := errors.AsType[*stallError](err)
+		if failingSince.IsZero() || (stalled && stall.mayNeedLonger()) {
 			failingSince = time.Now()
 			delays.Reset()
 		}
 		if err == nil || ctx.Err() != nil || !isTransient(err) || time.Since(failingSince) > retryLimit {
 			return explain(ctx, err)
 		}
-		c.log.Warn("trying again after: " + explain(ctx, err).Error())
+		line := "trying again after: " + explain(ctx, err).Error()
+		if failed, ok := errors.AsType[*commandError](err); ok {
+			line = failed.subject + ": " + line
+		}
+		c.log.Warn(line)
 		select {
 		case <-time.After(delays.NextBackOff()):
 		case <-ctx.Done():

@@ -103,9 +103,9 @@ var errReopen = errors.New("the change stream is to be opened again")
 // adapt answers a change stream's error: with errReopen if another way may work.
 func (c *Client) adapt(ctx context.Context, w *Watch, err error, opening bool) error {
 	refused := opening && isRefusal(err)
+	answer, _ := answerIn(err)
 	switch {
-	case code(err) == codeCappedPositionLost && strings.Contains(err.Error(), "modifyChangeStreams"):
-		// DocumentDB has one code for this and for an expired token.
+	case changeStreamsAreOff(answer):
 		return c.enableChangeStreams(ctx, w)
 	case code(err) == codeCappedPositionLost && !c.Server.Causal:
 		return ErrHistoryLost
@@ -118,7 +118,7 @@ func (c *Client) adapt(ctx context.Context, w *Watch, err error, opening bool) e
 			"take update_description, raw_event and document_before out of event_fields")
 	case refused && w.Expanded:
 		w.Expanded = false
-	case refused && (w.PostImages || w.PreImages):
+	case refused && (w.PostImages || w.PreImages) && (w.Stages == nil || strings.Contains(answer.Message, "fullDocument")):
 		return fmt.Errorf("the server refuses pre- and post-images, which need MongoDB 6.0 (%s); "+
 			"use full_document lookup, without document_before", innermost(err))
 	case refused && w.Stages != nil:

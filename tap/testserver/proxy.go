@@ -19,6 +19,8 @@ type Proxy struct {
 	listener net.Listener
 	mutex    sync.Mutex
 	open     map[*valve]bool
+	// untilFreeze counts down the bytes that clients get before FreezeAfter acts.
+	untilFreeze atomic.Int64
 }
 
 // Link is what a proxy does to the traffic. The zero Link does nothing.
@@ -51,7 +53,7 @@ func listen(server string, serve func(client, server net.Conn)) (*Proxy, error) 
 	p.URI = "mongodb://" + p.Address + "/?directConnection=true"
 	go func() {
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
-			client := &valve{Conn: socket, closed: make(chan struct{})}
+			client := &valve{Conn: socket, proxy: p, closed: make(chan struct{})}
 			p.mutex.Lock()
 			p.open[client] = true
 			p.mutex.Unlock()
@@ -70,6 +72,7 @@ func listen(server string, serve func(client, server net.Conn)) (*Proxy, error) 
 // valve is a client's connection, which can be frozen.
 type valve struct {
 	net.Conn
+	proxy  *Proxy
 	frozen atomic.Bool
 	closed chan struct{}
 }
@@ -86,6 +89,9 @@ func (v *valve) Read(data []byte) (int, error) {
 func (v *valve) Write(data []byte) (int, error) {
 	if v.frozen.Load() {
 		return len(data), nil
+	}
+	if left := v.proxy.untilFreeze.Add(-int64(len(data))); left <= 0 && left+int64(len(data)) > 0 {
+		v.proxy.Freeze()
 	}
 	return v.Conn.Write(data)
 }
@@ -145,6 +151,9 @@ func (p *Proxy) Freeze() {
 		client.frozen.Store(true)
 	}
 }
+
+// FreezeAfter calls Freeze once clients have been sent about this many bytes more.
+func (p *Proxy) FreezeAfter(bytes int64) { p.untilFreeze.Store(bytes) }
 
 // Close stops the proxy.
 func (p *Proxy) Close() {
