@@ -80,7 +80,6 @@ plugins:
   - name: tap-mongodb-bulk
     inherit_from: tap-mongodb
     config:
-      emit_activate_version_messages: true
       batch_config:
         encoding:
           format: jsonl
