@@ -82,7 +82,8 @@ func (c *Client) list(ctx context.Context, database string, filter bson.D) ([]Co
 			images, _ := options.Lookup("changeStreamPreAndPostImages", "enabled").BooleanOK()
 			collection.Uncollated, collection.LacksImages = raw.Document(options, "collation") == nil, !images
 		}
-		if !strings.HasPrefix(collection.Name, "system.") {
+		// Queryable Encryption keeps its own state in enxcol_.* collections.
+		if !strings.HasPrefix(collection.Name, "system.") && !strings.HasPrefix(collection.Name, "enxcol_.") {
 			collections = append(collections, collection)
 		}
 	}
