@@ -46,3 +46,26 @@ func nearest(name string, candidates []string) (found string, distance int) {
 	}
 	return found, distance
 }
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "", ".", "")
+
+// SameLetters reports whether two names differ only in case and separators.
+func SameLetters(a, b string) bool {
+	return strings.EqualFold(withoutSeparators.Replace(a), withoutSeparators.Replace(b))
+}
+
+// Misspells reports whether typed is the name but for case, separators, or one
+// wrong, extra, missing or swapped letter. Names that differ in a digit, and
+// very short ones, are more likely to be different names.
+func Misspells(typed, name string) bool {
+	a, b := []rune(strings.ToLower(withoutSeparators.Replace(typed))), []rune(strings.ToLower(withoutSeparators.Replace(name)))
+	longest := max(len(a), len(b))
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+	return len(a)+len(b) == 0 || (!strings.ContainsAny(string(a)+string(b), "0123456789") && (swapped || (longest >= 4 && max(len(a), len(b)) == 1)))
+}

@@ -49,6 +49,23 @@ func (s *Settings) admits(name string) bool {
 	return (len(s.wanted) == 0 || slices.ContainsFunc(s.wanted, matches)) && !slices.ContainsFunc(s.unwanted, matches)
 }
 
+// checkExclusions refuses an entry of exclude_collections that matches nothing,
+// but seems to be meant for a collection that would then be loaded.
+func (s *Settings) checkExclusions(collections []source.Collection) error {
+	for _, pattern := range s.unwanted {
+		if slices.ContainsFunc(collections, func(c source.Collection) bool { return pattern.matches(c.Name) }) {
+			continue
+		}
+		for _, c := range collections {
+			if (singer.Misspells(pattern.text, c.Name) || singer.Glob(pattern.text, c.Name) || pattern.text == c.String()) && s.admits(c.Name) {
+				return fmt.Errorf("exclude_collections: %q matches no collection, but nearly matches %q, which would be loaded; "+
+					"write a name or a regular expression like orders_.*, or remove the entry", pattern.text, c.Name)
+			}
+		}
+	}
+	return nil
+}
+
 // collectionPattern is an entry of filter_collections or exclude_collections.
 type collectionPattern struct {
 	text       string

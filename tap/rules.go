@@ -115,6 +115,11 @@ func (r *collectionRule) matches(collection source.Collection) bool {
 	return singer.Glob(r.pattern, collection.Name) || singer.Glob(r.pattern, collection.String())
 }
 
+// names reports whether the entry is for this collection by name, and not by a glob.
+func (r *collectionRule) names(collection source.Collection) bool {
+	return r.pattern == collection.Name || r.pattern == collection.String()
+}
+
 // ruleFor merges the entries that match. Filters, exclusions and hashes add up,
 // so no entry can undo another's protection; otherwise the last one wins.
 func (s *Settings) ruleFor(collection source.Collection) collectionRule {
@@ -142,8 +147,11 @@ func (s *Settings) checkRules(collections []source.Collection) error {
 				pattern.text, pattern.refusal)}
 		}
 	}
+	if err := s.checkExclusions(collections); err != nil {
+		return InputError{err}
+	}
 	for _, rule := range s.rules {
-		if slices.ContainsFunc(collections, rule.matches) {
+		if string(s.Collections.Get(rule.pattern)) == "{}" || slices.ContainsFunc(collections, rule.matches) {
 			continue
 		}
 		names := make([]string, len(collections))

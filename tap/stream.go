@@ -43,7 +43,7 @@ func (t *Tap) newStream(entry *singer.Entry, collection source.Collection) (*str
 	}
 	requested, err := s.chooseMethod(entry)
 	if err == nil {
-		err = s.chooseFormat(entry)
+		err = errors.Join(s.applySelect(entry), s.chooseFormat(entry))
 	}
 	if err != nil {
 		return nil, InputError{fmt.Errorf("stream %s: %w", s.id, err)}

@@ -1,0 +1,34 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+)
+
+// Peek returns up to count matching documents, in one batch, from the low (1) or
+// high (-1) end of the _id order, or in any order (0). It returns none if the
+// server refuses the query or passes the time limit; a scan reports such a fault itself.
+func (c *Client) Peek(ctx context.Context, collection Collection, filter bson.D, end, count int, limit time.Duration) (documents []bson.Raw, err error) {
+	command := bson.D{
+		{Key: "find", Value: collection.Name}, {Key: "filter", Value: raw.And(filter)}, {Key: "limit", Value: count},
+		{Key: "batchSize", Value: count}, {Key: "singleBatch", Value: true}, {Key: "maxTimeMS", Value: limit.Milliseconds()},
+	}
+	if end != 0 && !collection.Computed() {
+		command = append(command, bson.E{Key: "sort", Value: bson.M{"_id": end}})
+	}
+	err = c.retry(ctx, func(func()) error {
+		reply, err := c.run(ctx, collection.Database, command, c.reads)
+		if code(err) == codeMaxTimeExpired || (code(err) != 0 && !isTransient(err)) {
+			return nil
+		}
+		for _, document := range raw.Fields(raw.Field(raw.Document(reply, "cursor"), "firstBatch").Value) {
+			documents = append(documents, document.Value)
+		}
+		return err
+	})
+	return documents, err
+}
