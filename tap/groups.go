@@ -65,6 +65,8 @@ func (r *run) groupChangeStreams(ctx context.Context, p *plan) (groups []*group)
 
 	for _, g := range groups {
 		g.watch.Expanded = r.settings.wantsExpandedEvents() && !g.all(func(f *feed) bool { return !f.takesEventsAboutNoDocument() })
+		// Only expanded events tell an array index from a numeric key, which a mask must know.
+		g.watch.Expanded = g.watch.Expanded || (g.watch.NeedsUpdateDescription && !g.all(func(f *feed) bool { return f.format.Mask == nil }))
 		ahead := func(position source.LogPosition) bool { return isAhead(position, r.start) }
 		if !g.all(func(f *feed) bool { return !ahead(f.bookmark.logPosition()) }) {
 			if err := g.loseHistory(ctx, errFromTheFuture, ahead); err != nil {

@@ -13,7 +13,7 @@ func TestANumericKeyIsHiddenLikeOtherKeys(t *testing.T) {
 		"left out": `{"include_fields": ["addr.city", "list.addr.city", "list.open", "tags"]}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := setup(t, audit)
+			p := setup(t, logBased)
 			p.set(`{"event_fields": ["update_description", "raw_event"], "hash_key": "pepper", "collections": {"c": ` + rule + `}}`)
 			p.Insert("c", `{"_id": 1, "addr": {"city": "Oslo"}, "list": [{"open": 1, "addr": {"city": "Oslo"}}], "tags": ["a", "b"]}`)
 			p.run()
