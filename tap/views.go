@@ -69,7 +69,7 @@ func viewLeak(view string, definitions map[string]source.ViewDefinition, masked 
 	own := masked[view]
 	for _, name := range read[1:] {
 		for _, mask := range []*record.Mask{masked[name].fields, masked[name].maps} {
-			if mask != nil && (copiesAll || slices.ContainsFunc(copied, mask.Touches) || !(own.fields.Covers(mask) || own.maps.Covers(mask))) {
+			if mask != nil && (copiesAll || slices.ContainsFunc(copied, mask.Touches) || (!own.fields.Covers(mask) && !own.maps.Covers(mask))) {
 				return fmt.Sprintf("reads %s, whose masked fields it could load in plain", name)
 			}
 		}
