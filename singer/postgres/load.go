@@ -98,7 +98,7 @@ func (r *run) fromClock(use func(*loader) error) (err error) {
 // supervise returns when the input has ended, or something has ended the run.
 func (r *run) supervise(ctx context.Context, stop <-chan struct{}, in io.Reader) error {
 	ended := make(chan error, 1)
-	go func() { ended <- r.read(ctx, singer.NewReader(in)) }()
+	go func() { ended <- r.read(ctx, singer.NewReader(&gatheringReader{in: in})) }()
 	ticks, reports := time.Tick(linger/2), time.Tick(metricInterval)
 	var graceOver <-chan time.Time
 	for {
