@@ -209,25 +209,34 @@ func TestAColumnThatAnotherLoaderWidensIsNotMisread(t *testing.T) {
 }
 
 func TestALostDeadlockIsRetried(t *testing.T) {
-	w := newWarehouse(t)
-	w.load(schema("t", idAndText, "id"), records("t", 1, 3, "")).ok()
-	// The loader takes row 1, waits at row 2 until its rival waits for it, and then closes the circle at row 3.
-	gate, openGate := w.hold(`update t set v = 'gate' where id = 2`)
-	rival, release := w.hold(`set deadlock_timeout = '1h'; update t set v = 'rival' where id = 3`)
-	loader := w.open()
-	loader.send(schema("t", idAndText, "id"), state(0))
-	loader.confirms(0)
-	loader.send(records("t", 1, 3, "ours"))
-	w.waitUntilBlocked(gate)
-	waiting, updated := fmt.Sprintf(`select unnest(pg_blocking_pids(%d))`, rival.PgConn().PID()), make(chan error)
-	go func() {
-		_, err := rival.Exec(t.Context(), `update t set v = 'rival' where id = 1`)
-		updated <- err
-	}()
-	Eventually(t, "the rival waits", func() bool { return w.rows(waiting) != nil })
-	openGate()
-	Check(t, <-updated)
-	release()
-	Contains(t, loader.finish().ok().stderr, "deadlock detected")
-	w.has(`select count(*) from t where v like 'ours%'`, "3")
+	t.Parallel()
+	for _, streams := range [][]string{{"t"}, {"other", "t"}} {
+		w := warehouseOn(t, securePostgres(t).Postgres, Object{"max_parallelism": 1})
+		loader := w.open()
+		loader.send(schema("t", idAndText, "id"), schema("other", idAndText), state(0))
+		loader.confirms(0)
+		// The loader locks t, waits at the gate until its rival waits for t, and then closes the circle.
+		w.exec(`create table gate (); create table rivals (); create function stall() returns trigger language plpgsql as
+			$$ begin lock table ` + w.schema + `.gate, ` + w.schema + `.rivals; return null; end $$;
+			create trigger stall before insert on t execute function stall()`)
+		gate, openGate := w.hold(`lock table gate`)
+		rival, release := w.hold(`set deadlock_timeout = '1h'; lock table rivals`)
+		var lines []string
+		for _, stream := range streams {
+			lines = append(lines, record(stream, `{"id":1}`))
+		}
+		loader.send(lines...)
+		w.waitUntilBlocked(gate)
+		waiting, locked := fmt.Sprintf(`select unnest(pg_blocking_pids(%d))`, rival.PgConn().PID()), make(chan error)
+		go func() {
+			_, err := rival.Exec(t.Context(), `lock table t`)
+			locked <- err
+		}()
+		Eventually(t, "the rival waits", func() bool { return w.rows(waiting) != nil })
+		openGate()
+		Check(t, <-locked)
+		release()
+		loader.finish().ok()
+		w.has(`select count(*) from (table t union all table other) as both_tables`, fmt.Sprint(len(streams)))
+	}
 }

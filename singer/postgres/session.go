@@ -53,6 +53,9 @@ func (s *session) retry(ctx context.Context, work func(*pgconn.PgConn) error) er
 		if err == nil || !isTransient(err) || ctx.Err() != nil {
 			return err
 		}
+		if hasCode(err, "53300") {
+			err = fmt.Errorf("%w; lower max_parallelism", err)
+		}
 		// The time counts from the first failure: the work before it may have been long.
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(retryFor)
