@@ -15,7 +15,7 @@ func TestWaysToLogIn(t *testing.T) {
 	// These users may fill the table, but not create or change anything.
 	lines := []string{schema("t", idAndText), record("t", `{"id":1}`)}
 	w.load(lines[0]).ok()
-	w.exec(`create user typist password $p$` + password + `$p$; create user holder;
+	w.exec(`set password_encryption = 'scram-sha-256'; create user typist password $p$` + password + `$p$; create user holder;
 		grant usage on schema ` + w.schema + ` to typist, holder; grant select, insert, update on t to typist, holder`)
 	t.Cleanup(func() {
 		_, _ = w.admin.Exec(context.Background(), `drop owned by typist, holder; drop user typist, holder`)

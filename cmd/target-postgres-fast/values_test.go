@@ -72,7 +72,7 @@ func TestNarrowColumnsAreWidened(t *testing.T) {
 		{"q", "timestamptz", "2020-01-01Z", `"string","format":"date-time"`, `"2020-01-01T03:00:00+02:00"`, "timestamp with time zone", "2020-01-01 00:00:00+00 2020-01-01 01:00:00+00"},
 		{"r", "json", "1", `"object"`, `{"b":1}`, "json", `1 {"b":1}`},
 	}
-	w.exec(`set timezone = 'UTC'; create table t (id bigint primary key); insert into t values (1)`)
+	w.exec(`set timezone = 'GMT'; create table t (id bigint primary key); insert into t values (1)`)
 	properties, fields, types := `"id":{"type":"integer"}`, `{"id":2`, []string{"id bigint"}
 	for _, c := range columns {
 		w.exec(fmt.Sprintf(`alter table t add %s %s; update t set %[1]s = '%[3]s'`, c.name, c.was, c.held))

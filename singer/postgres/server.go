@@ -18,7 +18,7 @@ const probeSQL = `SELECT coalesce(current_schema(), 'public'),
 
 // transactionSettings has the server soon drop a transaction whose loader has
 // vanished, since its locks would hold up the retry.
-const transactionSettings = `SELECT set_config('TimeZone', 'UTC', true), set_config('jit', 'off', true),
+const transactionSettings = `SELECT set_config('TimeZone', 'GMT', true), set_config('jit', 'off', true),
 	set_config('idle_in_transaction_session_timeout', '60s', true), set_config('tcp_keepalives_idle', '30', true),
 	set_config('tcp_keepalives_interval', '10', true), set_config('tcp_keepalives_count', '3', true)`
 
