@@ -36,7 +36,7 @@ func (b *bench) sling(w *warehouse, j job) contender {
 // mqBridge loads a keyed jsonb table by COPY, which cannot update a row. It has no telemetry unless a route asks for it.
 func (b *bench) mqBridge(w *warehouse, j job) contender {
 	route := b.file(object{
-		"exit_on_empty": true, "batch_size": 4096, "concurrency": 4,
+		"exit_on_empty": true, "batch_size": 4096, "concurrency": runtime.NumCPU(),
 		"input":  object{"mongodb": object{"url": uri(j.server), "database": j.database, "collection": "c0", "consume": "snapshot"}},
 		"output": object{"sqlx": object{"url": w.URL(), "table": "run.c0", "columns": "auto", "extra_column": "document", "bulk_copy": true}},
 	})
