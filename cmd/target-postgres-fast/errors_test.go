@@ -82,12 +82,12 @@ func TestARefusedRowIsNamedByStreamKeyAndColumn(t *testing.T) {
 func TestAFullDiskEndsTheRunWithNoFurtherState(t *testing.T) {
 	w := newWarehouse(t)
 	loader := w.open()
-	loader.send(schema("t", idAndText, "id"), records("t", 0, 10, ""), state(1))
+	loader.send(schema("t", idAndText, "id"), records("t", 0, 10), state(1))
 	loader.confirms(1)
 	w.exec(`create function no_room() returns trigger language plpgsql as
 		$$ begin raise disk_full using message = 'could not extend file: No space left on device'; end $$;
 		create trigger no_room before insert on t execute function no_room()`)
-	loader.send(records("t", 10, 200, ""), state(2))
+	loader.send(records("t", 10, 200), state(2))
 	Equal(t, `{"n":1}`+"\n", loader.wait().fails(1, `stream "t"`, "No space left on device").stdout)
 	w.has(`select count(*) from t`, "10")
 }

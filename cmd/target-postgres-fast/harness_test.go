@@ -267,11 +267,11 @@ func versioned(stream string, version int, fields string) string {
 // padding makes a few thousand rows enough for COPY and for several connections.
 var padding = strings.Repeat("x", 500)
 
-// records returns rows for idAndText, whose text is the mark and padding.
-func records(stream string, first, count int, mark string) string {
+// records returns rows for idAndText, whose text is the padding.
+func records(stream string, first, count int) string {
 	var lines strings.Builder
 	for id := first; id < first+count; id++ {
-		lines.WriteString(record(stream, fmt.Sprintf(`{"id":%d,"v":"%s%s"}`, id, mark, padding)))
+		lines.WriteString(record(stream, fmt.Sprintf(`{"id":%d,"v":%q}`, id, padding)))
 	}
 	return lines.String()
 }

@@ -55,7 +55,7 @@ func TestLoadingThroughAnSSHHost(t *testing.T) {
 	defer host.Close()
 	setting := host.Setting()
 	setting["enable"], w.config["ssh_tunnel"] = true, setting
-	w.load(schema("t", idAndText, "id"), records("t", 0, 4000, "")).ok()
+	w.load(schema("t", idAndText, "id"), records("t", 0, 4000)).ok()
 	w.has(`select count(*) from t`, "4000")
 
 	host.Close()
