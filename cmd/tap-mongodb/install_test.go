@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,9 +40,24 @@ func withoutGo(t *testing.T) []string {
 	return []string{"PATH=" + hidden, "GOROOT="}
 }
 
+// quickStart runs a block of the README's commands, with the given source and the project's database.
+func (p *project) quickStart(block int, clone, source string) {
+	p.t.Helper()
+	address, err := url.Parse(p.Cluster.URI)
+	Check(p.t, err)
+	address.Path = "/" + p.Name()
+	commands := inManual(p.t, "(?s)```sh\n(.*?)```")["README.md"][block]
+	commands = strings.NewReplacer("git+file://$CLONE", "$SOURCE", "mongodb://localhost/shop", `"$ADDRESS"`).Replace(commands)
+
+	meltano, err := p.Prepare()
+	Check(p.t, err)
+	script := exec.Command("sh", "-ec", `meltano() { "$0" "$@"; }; `+commands, meltano.Path)
+	script.Dir, script.Env = meltano.Dir, append(meltano.Env, "CLONE="+clone, "SOURCE="+source, "ADDRESS="+address.String())
+	execute(p.t, script).ok()
+}
+
 func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
-	w := newWarehouse(t)
-	w.Fill("c", 0, 3, 0)
+	const install, run = 0, 1 // the README's blocks
 	repository, wheels, environment := release(t), t.TempDir(), withoutGo(t)
 	build := exec.Command(tool(t, "uv"), "build", "--wheel", "--out-dir", wheels, repository)
 	build.Env = append(os.Environ(), environment...)
@@ -49,23 +65,22 @@ func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
 	wheel, err := filepath.Glob(filepath.Join(wheels, "*-9.8.7-py3-none-*.whl"))
 	Check(t, err)
 
-	for _, source := range []string{wheel[0], "git+file://" + repository + "@v9.8.7"} {
+	w := newWarehouse(t)
+	w.Fill("c", 0, 3, 0)
+	for i, source := range []string{wheel[0], "git+file://" + repository} {
 		p := &project{w, &testserver.Meltano{Folder: t.TempDir(), Env: environment}}
 		p.meltano("init", ".").ok()
-		Check(t, os.WriteFile(filepath.Join(p.Folder, ".env"), []byte("TAP_MONGODB_SOURCE="+source+"\n"), 0o600))
-		p.meltano("add", "tap-mongodb", "--from-ref", filepath.Join(repository, "meltano-plugin.yml")).ok()
-		p.meltano("config", "set", "tap-mongodb", "mongodb_connection_string", w.Cluster.URI).ok()
+		p.quickStart(install, repository, source)
 		Check(t, p.Load(p.Folder))
-		Equal(t, nil, p.Plugin("tap-mongodb")["config"]) // a secret goes to .env
+		Equal[any](t, Object{"replication_method": "LOG_BASED"}, p.Plugin("tap-mongodb")["config"]) // a secret goes to .env
 
-		p.Configure("tap-mongodb", Object{"database": w.Name(), "replication_method": "FULL_TABLE"})
 		p.Plugins()["loaders"] = []any{Object{"name": "target-postgres", "namespace": "target_postgres", "config": Postgres(t).TargetConfig(w.Name())}}
 		Check(t, p.Use("target-postgres", "target-postgres"))
 		Equal(t, "tap-mongodb 9.8.7", strings.TrimSpace(p.meltano("invoke", "tap-mongodb", "--version").ok().stdout))
 		p.meltano("config", "test", "tap-mongodb").ok()
 		Contains(t, p.meltano("select", "tap-mongodb", "--list").ok().stdout, "c.object_id")
 		w.Update("c", `{}`, `{"$inc": {"installs": 1}}`)
-		p.load("tap-mongodb")
+		p.quickStart(run, repository, source)
 		w.mirrors("c")
 
 		// The loader is swapped by these two lines alone, or added from its definition.
@@ -81,8 +96,10 @@ func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
 			p.Configure(loader, Postgres(t).TargetConfig(w.Name()))
 		}
 		w.Update("c", `{}`, `{"$inc": {"installs": 1}}`)
+		added := []string{"first", "second"}[i] // a cached catalog would lack it
+		w.Fill(added, 0, 1, 0)
 		p.meltano("run", "tap-mongodb", loader).ok()
-		w.mirrors("c")
+		w.mirrors("c", added)
 		Equal(t, "target-postgres-fast 9.8.7", strings.TrimSpace(p.meltano("invoke", loader, "--version").ok().stdout))
 	}
 
