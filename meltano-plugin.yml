@@ -30,7 +30,7 @@ settings:
 - {name: prefix, kind: string, description: "Put before each stream's name, with an underscore."}
 - {name: replication_method, kind: string, description: "For streams whose catalog entry names no method."}
 - {name: start_date, kind: date_iso8601, description: "INCREMENTAL only: the lower bound for ObjectIds, or for a replication key that is a date. UTC unless it has a zone."}
-- {name: late_insert_window_seconds, kind: integer, description: "INCREMENTAL only: how far behind the bookmark a late ObjectId or date may land and still arrive. 0 also turns the check off for ids of other types."}
+- {name: late_insert_window_seconds, kind: integer, description: "INCREMENTAL only: how far behind the bookmark each run checks for late ObjectIds or dates. Without a replication key, older ids are found by a count, and all are then read again. 0 turns off that count, and the check for ids of other types."}
 - {name: operation_types, kind: array, description: "The change events to emit. Those about no document reach only an audit trail."}
 - {name: change_stream_pipeline, kind: array, description: "Stages, in Extended JSON, appended to the change stream. They shape events, not snapshots."}
 - {name: log_based_key, kind: string, description: "`object_id` (the default) keeps a row for each document: a mirror. `replication_key` keeps a row for each event: an audit trail."}
@@ -39,7 +39,7 @@ settings:
 - {name: start_at, kind: string, description: "A time or a resume token. A LOG_BASED stream with no bookmark begins there, with no snapshot."}
 - {name: on_history_lost, kind: string, description: "What a stream does when the oplog no longer reaches back to its bookmark."}
 - {name: follow, kind: boolean, description: "Keep streaming changes until stopped."}
-- {name: max_run_seconds, kind: decimal, description: "Stop at a checkpoint after this long, with exit code 0. The next run goes on from there."}
+- {name: max_run_seconds, kind: decimal, description: "Stop at a checkpoint after this long, with exit code 0. The limit waits for the first checkpoint, and the next run goes on from there."}
 - {name: full_document, kind: string, description: "The document of an update: the current one, the one that the event left, or (for an audit trail) none."}
 - {name: event_fields, kind: array, description: "More columns for LOG_BASED streams."}
 - {name: collections, kind: object, description: "Settings for some collections. Each key is a collection's name or a glob, with or without `database.` before it."}
@@ -50,7 +50,7 @@ settings:
 - {name: datetime_conversion, kind: string, description: "A date outside the years 1 to 9999 gets an expanded year, is clamped, or is an error. `datetime_ms` writes every date as milliseconds."}
 - {name: keep_nul, kind: boolean, description: "Keep U+0000, which Postgres refuses, instead of writing U+2400."}
 - {name: add_record_metadata, kind: boolean, description: "Add the columns `_sdc_extracted_at` and `_sdc_batched_at`."}
-- {name: emit_activate_version_messages, kind: boolean, description: "Have the target sweep the rows that a complete snapshot did not write. On by default for FULL_TABLE and for a LOG_BASED mirror that takes deletes, unless they write batch files."}
+- {name: emit_activate_version_messages, kind: boolean, description: "Have the target sweep the rows that a complete snapshot did not write. On by default for FULL_TABLE and for a LOG_BASED mirror that takes deletes."}
 - {name: batch_config.encoding.format, kind: string, description: "The file format."}
 - {name: batch_config.encoding.compression, kind: string, description: "For jsonl and Parquet. Defaults to none."}
 - {name: batch_config.storage.root, kind: string, description: "A folder, a `file://` URL or an `s3://` URL. Defaults to a folder in the user's cache directory."}
@@ -63,5 +63,5 @@ settings:
 - {name: flattening_max_depth, kind: integer, description: "How many levels to expand. Required when flattening is on."}
 - {name: flattening_max_key_length, kind: integer, description: "Column names of this length or more are abbreviated."}
 - {name: flattening_separator, kind: string, description: "Joins the parts of a flattened name."}
-- {name: max_parallelism, kind: integer, description: "The most cursors open at once. Defaults to twice the cores, at most 4."}
+- {name: max_parallelism, kind: integer, description: "The most cursors that scans open at once. Change streams and their snapshots have as many again. Defaults to twice the cores, at most 4."}
 # end generated
