@@ -82,15 +82,20 @@ func TestTheManualsCommandsAndLinksExist(t *testing.T) {
 	}
 }
 
-func TestTheManualsMessagesAreTheTaps(t *testing.T) {
+func TestTheManualsMessagesAreThePrograms(t *testing.T) {
 	t.Parallel()
-	program, err := os.ReadFile(binary(t))
+	loader, err := testserver.Build("target-postgres-fast")
+	Check(t, err)
+	defer loader.Close()
+	tapBytes, err := os.ReadFile(binary(t))
+	Check(t, err)
+	loaderBytes, err := os.ReadFile(string(loader))
 	Check(t, err)
 	messages := inManual(t, "(?m)^\\| `([^`]+)` \\|")["docs/troubleshooting.md"]
 	Equal(t, true, len(messages) > 0)
 	for _, message := range messages {
-		if !bytes.Contains(program, []byte(message)) {
-			t.Errorf("the tap never says %q", message)
+		if !bytes.Contains(tapBytes, []byte(message)) && !bytes.Contains(loaderBytes, []byte(message)) {
+			t.Errorf("neither the tap nor the loader says %q", message)
 		}
 	}
 }
