@@ -4,7 +4,7 @@ GO_TEST := go test -count=1 -parallel 4
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
 KILLS := 510
 FUZZTIME := 2m
-FUZZERS := tap/record:FuzzEncoder tap:FuzzBookmark tap:FuzzCatalogShapes tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog singer/streammap:FuzzExpression
+FUZZERS := tap/record:FuzzEncoder tap:FuzzBookmark tap:FuzzCatalogShapes tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog tap/streammap:FuzzExpression
 
 .PHONY: build demo tools test test-versions soak fuzz bench lint generate dist
 

@@ -8,10 +8,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/singer/batch"
-	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/output/batch"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/streammap"
 )
 
 // emitter takes one goroutine's rows through the encoder and the stream maps,

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"tap-mongodb/singer/streammap"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/streammap"
 )
 
 // claims lists the selected streams first. The other collections and bookmarks

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/singer/streammap"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/streammap"
 )
 
 // resume gives the stream its bookmark: the saved one if it still describes the

@@ -14,11 +14,11 @@ import (
 
 	"tap-mongodb/schemas"
 	"tap-mongodb/singer"
-	"tap-mongodb/singer/batch"
-	"tap-mongodb/singer/streammap"
 	"tap-mongodb/tap/filter"
+	"tap-mongodb/tap/output/batch"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/streammap"
 )
 
 // Method is a replication method.

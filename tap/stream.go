@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/singer/streammap"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/streammap"
 )
 
 // stream is a selected collection, with all that the catalog and the settings decide for it.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/singer/batch"
+	"tap-mongodb/tap/output/batch"
 	"tap-mongodb/tap/progress"
 	"tap-mongodb/tap/source"
 )

@@ -8,7 +8,7 @@ import (
 
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
-	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/streammap"
 )
 
 const source = `{"properties": {"id": {"type": "string"}, "document": {"type": ["object", "null"]}, "_sdc_deleted_at": {"type": ["string", "null"]}}}`

@@ -11,7 +11,7 @@ import (
 
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
-	"tap-mongodb/singer/streammap"
+	"tap-mongodb/tap/streammap"
 	"tap-mongodb/tap/testserver"
 )
 
