@@ -13,6 +13,7 @@ import (
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/table"
 )
 
 // digestShape covers each setting that makes the rows already loaded wrong when
@@ -51,8 +52,8 @@ func (s *stream) digestRendering() string {
 	// Inferred types follow the data, not the settings.
 	if !s.settings.InferSchema && (s.settings.flat() || s.settings.Flatten) {
 		for _, column := range s.format.Columns {
-			if column.Name == "document" || (!record.IsEnvelope(column.Name) && !s.settings.wantsField(column.Name)) {
-				parts = append(parts, column.Name+":"+describeType(singer.Schema(column.Value)))
+			if column.Name == "document" || s.settings.layout().IsField(column.Name) {
+				parts = append(parts, column.Name+":"+table.Parse(singer.Schema(column.Value)).String())
 			}
 		}
 	}
@@ -63,19 +64,6 @@ func (s *stream) digestRendering() string {
 	}
 	slices.Sort(parts)
 	return digest(parts...)
-}
-
-// describeType is the same for two declarations that take the same values in the same form.
-func describeType(schema singer.Schema) string {
-	parts := append(schema.Types(), "format="+schema.Keyword("format").Str)
-	for _, property := range schema.Properties() {
-		parts = append(parts, property.Name+":"+describeType(singer.Schema(property.Value)))
-	}
-	for _, choice := range slices.Concat(schema.Keyword("items").Array(), schema.Keyword("anyOf").Array(), schema.Keyword("oneOf").Array()) {
-		parts = append(parts, describeType(singer.Schema(choice.Raw)))
-	}
-	slices.Sort(parts)
-	return fmt.Sprintf("%q", parts)
 }
 
 // digestEventFilter covers the settings under which a mirror misses changes. It is empty if there are none.

@@ -12,6 +12,7 @@ import (
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/table"
 )
 
 // inferenceSample is how many of the oldest documents, and of the newest, infer_schema reads.
@@ -123,8 +124,8 @@ func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (si
 	}
 	rule := t.settings.ruleFor(collection)
 	mask := record.NewMask(splitPaths(rule.Include), splitPaths(rule.Exclude), splitPaths(rule.Hash), t.settings.HashKey)
-	values := t.settings.values()
-	var inference record.Inference
+	values := t.settings.values().PlainWriter()
+	var inference table.Inference
 	for _, newest := range []bool{false, true} {
 		err := t.client.Reader(collection, rule.filter, bson.Timestamp{}).Sample(ctx, inferenceSample, newest, func(document bson.Raw) {
 			inference.Add(mask.Apply(document), values)
@@ -137,5 +138,5 @@ func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (si
 			break
 		}
 	}
-	return inference.Columns(t.settings.EventFields), nil
+	return inference.Columns(t.settings.layout()), nil
 }

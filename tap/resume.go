@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"tap-mongodb/singer"
-	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
 	"tap-mongodb/tap/streammap"
 )
@@ -120,7 +118,5 @@ func (s *stream) columnsForMaps() string {
 	if !s.settings.InferSchema || !slices.ContainsFunc(s.outputs, func(output *streammap.Output) bool { return output.Recipe != "" }) {
 		return ""
 	}
-	return string(slices.DeleteFunc(slices.Clone(s.format.Columns), func(column singer.Member) bool {
-		return record.IsEnvelope(column.Name) || s.settings.wantsField(column.Name)
-	}).JSON())
+	return string(s.settings.layout().Fields(s.format.Columns).JSON())
 }

@@ -8,6 +8,7 @@ import (
 
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/table"
 )
 
 func (s *stream) chooseFormat(entry *singer.Entry) error {
@@ -16,23 +17,21 @@ func (s *stream) chooseFormat(entry *singer.Entry) error {
 	for _, property := range entry.Schema.Properties() {
 		declared.Set(property.Name, property.Value) // of two with one name, the last counts
 	}
-	fields := slices.DeleteFunc(slices.Clone(declared), func(field singer.Member) bool {
-		return record.IsEnvelope(field.Name) || settings.wantsField(field.Name)
-	})
+	fields := settings.layout().Fields(declared)
 	if settings.flat() && len(fields) == 0 && !settings.InferSchema {
 		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
 	}
 	for i := range fields {
-		fields[i].Value = record.FieldSchema(singer.Schema(fields[i].Value))
+		fields[i].Value = table.FieldSchema(singer.Schema(fields[i].Value))
 	}
-	columns := settings.columns(fields, s.method == LogBased)
+	columns := settings.layout().Columns(fields, s.method == LogBased)
 	for _, name := range []string{"document", "namespace", "cluster_time"} {
 		if declared.Get(name) == nil || columns.Get(name) == nil {
 			continue
 		}
-		schema := record.DocumentSchema(singer.Schema(declared.Get(name)), settings.maps.Flattens())
+		schema := table.DocumentSchema(singer.Schema(declared.Get(name)), settings.maps.Flattens())
 		if name != "document" {
-			schema = record.EnvelopeSchema(name, singer.Schema(declared.Get(name)))
+			schema = table.EnvelopeSchema(name, singer.Schema(declared.Get(name)))
 		}
 		if schema != nil {
 			columns.Set(name, schema)
@@ -57,9 +56,9 @@ func (s *stream) chooseFormat(entry *singer.Entry) error {
 	include, exclude := splitPaths(s.rule.Include), splitPaths(s.rule.Exclude)
 	for _, path := range entry.Deselected() {
 		switch {
-		case slices.Contains(automaticColumns, path[0]) || slices.Contains(s.keys, path[0]):
+		case table.IsAutomatic(path[0]) || slices.Contains(s.keys, path[0]):
 			continue
-		case path[0] == record.OverflowColumn: // it stays for the selected values that do not fit
+		case path[0] == table.Overflow: // it stays for the selected values that do not fit
 			s.format.KeepUndeclared, s.format.KeepClashing = false, false
 			continue
 		case settings.flat() && fields.Get(path[0]) != nil:

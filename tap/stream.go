@@ -127,9 +127,8 @@ func (s *stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 func (s *stream) chooseOutputs() (err error) {
 	s.outputs, err = s.settings.maps.For(s.name, s.id, singer.ObjectSchema(s.format.Columns), s.keys)
 	for _, output := range s.outputs {
-		output.Spill = record.OverflowColumn
 		hides := slices.ContainsFunc(output.Replaced, func(name string) bool {
-			return name == "document" || (!record.IsEnvelope(name) && !s.settings.wantsField(name))
+			return name == "document" || s.settings.layout().IsField(name)
 		})
 		for _, echo := range []string{"update_description", "document_before", "raw_event"} {
 			if hides && s.format.Columns.Get(echo) != nil && output.Copies(echo) {

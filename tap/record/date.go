@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"tap-mongodb/tap/table"
 )
 
 // Dates is what plain JSON does with a date outside the years 1 to 9999.
@@ -17,17 +19,11 @@ const (
 	DatesMilliseconds Dates = "datetime_ms"
 )
 
-// The years 1 to 9999, in epoch milliseconds.
-const (
-	firstDate = -62135596800000
-	lastDate  = 253402300799999
-)
-
 func (w *jsonWriter) date(dst []byte, milliseconds int64) []byte {
 	if w.Dates == DatesMilliseconds {
 		return strconv.AppendInt(dst, milliseconds, 10)
 	}
-	if nearest := min(max(milliseconds, firstDate), lastDate); nearest != milliseconds &&
+	if nearest := min(max(milliseconds, table.FirstDate), table.LastDate); nearest != milliseconds &&
 		(w.Dates == DatesClamp || w.Dates == DatesStrict) {
 		w.replaced[farDate]++
 		milliseconds = nearest
@@ -45,7 +41,7 @@ func appendDate(dst []byte, milliseconds int64) []byte {
 }
 
 func (w *jsonWriter) extendedDate(dst []byte, milliseconds int64) []byte {
-	if w.Mode == Canonical || milliseconds < 0 || milliseconds > lastDate {
+	if w.Mode == Canonical || milliseconds < 0 || milliseconds > table.LastDate {
 		return append(strconv.AppendInt(append(dst, `{"$numberLong":"`...), milliseconds, 10), `"}`...)
 	}
 	dst, _ = appendSeconds(append(dst, '"'), milliseconds)

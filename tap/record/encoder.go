@@ -11,6 +11,7 @@ import (
 
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/table"
 )
 
 // Format describes a stream's records. It does not change once encoders use it.
@@ -67,7 +68,7 @@ type Encoder struct {
 type column struct {
 	name   string
 	prefix []byte // ,"name":
-	field  *columnType
+	field  *table.Type
 }
 
 // NewEncoder returns an encoder that shares the stream's ids with its others.
@@ -82,7 +83,7 @@ func (f *Format) NewEncoder(ids *IDs) *Encoder {
 			c.prefix = append(c.prefix, f.namespace(singer.Schema(property.Value))...)
 		case f.clashes(c.name):
 		case f.Flat:
-			c.field = parseColumnType(singer.Schema(property.Value))
+			c.field = table.Parse(singer.Schema(property.Value))
 			e.slotOf[c.name] = len(e.columns)
 		default:
 			continue
@@ -175,7 +176,7 @@ func (e *Encoder) envelope(dst []byte, c *column, row *Row, document, event bson
 		}
 	case "document":
 		return e.object(dst, document)
-	case OverflowColumn:
+	case table.Overflow:
 		if len(e.overflow) > 4 {
 			return e.object(dst, raw.Close(e.overflow, 0))
 		}

@@ -3,58 +3,65 @@ package record
 import (
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/table"
 )
 
-// OverflowColumn holds, in the flat layout, the values that have no column to go to.
-const OverflowColumn = "_overflow"
-
-// IsEnvelope reports whether a column name is the tap's or a target's own, and
-// so cannot stand for a field in the flat layout.
-func IsEnvelope(name string) bool {
-	switch name {
-	case "replication_key", "object_id", "document", OverflowColumn, "operation_type", "cluster_time", "namespace":
-		return true
+// KindOf implements table.Writer.
+func (w *jsonWriter) KindOf(value bson.RawValue) table.Kind {
+	natural := table.KindOf(value)
+	switch {
+	case w.Mode == Plain && w.Dates == DatesMilliseconds && value.Type == bson.TypeDateTime:
+		return table.Integer
+	case w.Mode == Plain, natural == table.Array, natural == table.Boolean, value.Type == bson.TypeNull, value.Type == bson.TypeString:
+		return natural
+	case w.Mode == Relaxed && natural&(table.Integer|table.Number) != 0:
+		return natural
 	}
-	return strings.HasPrefix(name, "_sdc_")
+	return table.Object
 }
+
+// JSON implements table.Writer.
+func (w *jsonWriter) JSON(value bson.RawValue) []byte { return w.value(nil, value) }
+
+// PlainWriter returns the writer of a column with a scalar type.
+func (v Values) PlainWriter() table.Writer { return &jsonWriter{Values: Values{Dates: v.Dates}} }
 
 // cell appends the value for its column, or returns false if it does not fit.
 // Columns of a scalar type take plain JSON in every json_mode.
-func (e *Encoder) cell(dst []byte, column *columnType, value bson.RawValue) ([]byte, bool) {
+func (e *Encoder) cell(dst []byte, column *table.Type, value bson.RawValue) ([]byte, bool) {
 	w := &e.plain
-	if column.types&(typeObject|typeArray) != 0 {
+	if column.Takes(table.Object | table.Array) {
 		w = &e.json
 	}
-	switch natural := naturalType(value); {
-	case natural == typeNull:
+	switch natural := table.KindOf(value); {
+	case natural == table.Null:
 		return append(dst, "null"...), true
-	case column.accepts(w, value):
+	case column.Accepts(w, value):
 		return w.value(dst, value), true
-	case column.choices != nil:
-		for _, choice := range column.choices {
+	case column.Choices != nil:
+		for _, choice := range column.Choices {
 			if converted, fits := e.cell(dst, choice, value); fits {
 				return converted, true
 			}
 		}
-	case column.types&typeDateTime != 0 && natural == typeDateTime:
+	case column.Takes(table.DateTime) && natural == table.DateTime:
 		return appendDate(dst, value.DateTime()), true
-	case column.format == "date" && natural == typeDateTime:
+	case column.Format == "date" && natural == table.DateTime:
 		return append(value.Time().UTC().AppendFormat(append(dst, '"'), time.DateOnly), '"'), true
-	case column.types&typeInteger != 0 && natural == typeNumber:
-		if number := value.Double(); number == math.Trunc(number) && math.Abs(number) < 1<<53 && column.inBounds(number) {
+	case column.Takes(table.Integer) && natural == table.Number:
+		if number := value.Double(); number == math.Trunc(number) && math.Abs(number) < 1<<53 && column.InBounds(number) {
 			return appendExactNumber(dst, value), true
 		}
-	case column.types&typeNumber != 0 && value.Type == bson.TypeDecimal128:
+	case column.Takes(table.Number) && value.Type == bson.TypeDecimal128:
 		if decimal := value.Decimal128(); !decimal.IsNaN() && decimal.IsInf() == 0 {
 			return appendDecimal(dst, value), true
 		}
-	case column.types&typeString != 0 && column.format == "" && natural == typeObject && value.Type != bson.TypeEmbeddedDocument:
+	case column.Takes(table.String) && column.Format == "" && natural == table.Object && value.Type != bson.TypeEmbeddedDocument:
 		return w.text(dst, e.plain.value(nil, value)), true
 	}
 	return dst, false
@@ -91,5 +98,5 @@ func (e *Encoder) spill(name []byte, value bson.RawValue) {
 }
 
 func (f *Format) clashes(name string) bool {
-	return IsEnvelope(name) || slices.Contains(f.EventFields, name)
+	return table.IsEnvelope(name) || slices.Contains(f.EventFields, name)
 }

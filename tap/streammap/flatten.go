@@ -11,12 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/table"
 )
-
-// overflow holds the nested values that do not fit their flattened columns.
-const overflow = "_overflow"
-
-const textSchema = `{"type":["string","null"]}`
 
 type flattening struct {
 	maxDepth, maxKeyLength int
@@ -33,17 +29,17 @@ func (o *Output) flatten(f *flattening, source singer.Schema) error {
 	o.expanded = map[string]bool{}
 	columns, mayMisfit := o.flatColumns(nil, o.Schema)
 	// A source with an overflow has already put there what does not fit.
-	if mayMisfit && source.Properties().Get(overflow) == nil && columns.Get(overflow) == nil {
-		columns, o.overflows = append(columns, singer.Member{Name: f.key([]string{overflow}), Value: json.RawMessage(textSchema)}), true
+	if mayMisfit && source.Properties().Get(table.Overflow) == nil && columns.Get(table.Overflow) == nil {
+		columns, o.overflows = append(columns, singer.Member{Name: f.key([]string{table.Overflow}), Value: table.String.Schema()}), true
 	} else {
-		o.overflows = source.Properties().Get(overflow) != nil && o.Copies(overflow)
+		o.overflows = source.Properties().Get(table.Overflow) != nil && o.Copies(table.Overflow)
 	}
-	o.flatTypes = map[string]*columnType{}
+	o.flatTypes = map[string]*table.Type{}
 	for _, column := range columns {
 		if o.flatTypes[column.Name] != nil {
 			return fmt.Errorf("two fields become the column %s; change flattening_separator or flattening_max_key_length", column.Name)
 		}
-		o.flatTypes[column.Name] = parseColumnType(singer.Schema(column.Value))
+		o.flatTypes[column.Name] = table.Parse(singer.Schema(column.Value))
 	}
 	for _, key := range o.Keys {
 		if o.flatTypes[key] == nil {
@@ -65,8 +61,8 @@ func (o *Output) flatColumns(parents []string, schema singer.Schema) (columns si
 			columns, mayMisfit, o.expanded[key] = append(columns, inner...), mayMisfit || innerMayMisfit || isNested, true
 			continue
 		case declared.Allows("object") || declared.Allows("array") || declared.Types() == nil:
-			property.Value = json.RawMessage(textSchema)
-		case isNested && !parseColumnType(declared).takesAnyText():
+			property.Value = table.String.Schema()
+		case isNested && !table.Parse(declared).TakesAnyText():
 			mayMisfit = true
 		}
 		columns = append(columns, singer.Member{Name: key, Value: property.Value})
@@ -122,7 +118,7 @@ func (m *Mapper) appendFlat(dst []byte, path []string, value string) []byte {
 		written = string(gjson.AppendJSONString(nil, value))
 	}
 	if declared != nil {
-		written, fits = declared.conform(written)
+		written, fits = conform(declared, written)
 	} else if m.expanded[key] && m.overflows {
 		fits = value == "null"
 	}
@@ -136,13 +132,13 @@ func (m *Mapper) appendFlat(dst []byte, path []string, value string) []byte {
 func (m *Mapper) appendOverflow(dst []byte, spilt string) ([]byte, error) {
 	switch {
 	case !m.overflows && len(m.misfits) > 0:
-		return dst, fmt.Errorf("stream map %s, %s: the value does not fit the column's type, and the map leaves no %s for it", m.Name, m.misfits[0].Name, overflow)
+		return dst, fmt.Errorf("stream map %s, %s: the value does not fit the column's type, and the map leaves no %s for it", m.Name, m.misfits[0].Name, table.Overflow)
 	case !m.overflows:
 		return dst, nil
 	case len(m.misfits) > 0:
 		spilt = string(append(singer.Members([]byte(spilt)), m.misfits...).JSON())
 	}
-	return m.appendFlat(dst, []string{overflow}, spilt), nil
+	return m.appendFlat(dst, []string{table.Overflow}, spilt), nil
 }
 
 func nests(value string) bool { return value[0] == '{' || value[0] == '[' }

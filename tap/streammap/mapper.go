@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/table"
 )
 
 // Mapper applies an Output's map to records. Each goroutine needs its own.
@@ -64,14 +65,14 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 				return dst, false, fmt.Errorf("stream map %s, %s: %w", m.Name, column.name, err)
 			}
 		}
-		if column.name == m.Spill && m.Replaced != nil && strings.HasPrefix(value, "{") {
+		if column.name == table.Overflow && m.Replaced != nil && strings.HasPrefix(value, "{") {
 			value = string(slices.DeleteFunc(singer.Members([]byte(value)), func(spilt singer.Member) bool { return slices.Contains(m.Replaced, spilt.Name) }).JSON())
 		}
 		switch {
 		case column.isKey && (value == "null" || value == ""):
 			return dst, false, fmt.Errorf("stream map %s: the key %s is null, which targets refuse. A delete holds only its _id, so build keys on object_id", m.Name, column.name)
 		case value == "":
-		case m.overflows && column.name == overflow:
+		case m.overflows && column.name == table.Overflow:
 			spilt = value
 		case m.flattening != nil:
 			dst = m.appendFlat(dst, []string{column.name}, value)
@@ -102,14 +103,38 @@ func (m *Mapper) compute(column *outputColumn) (string, error) {
 		value = m.slots[column.value.slots[0]] // a float would round a Decimal128's digits
 	}
 	if m.flattening != nil {
-		if declared = m.flatTypes[m.flattening.key([]string{column.name})]; declared == nil || declared.takesAnyText() {
+		if declared = m.flatTypes[m.flattening.key([]string{column.name})]; declared == nil || declared.TakesAnyText() {
 			return value, nil // flattening expands it, or makes it text
 		}
 	}
-	value, fits := declared.conform(value)
+	value, fits := conform(declared, value)
 	if !fits {
 		return "", errors.New("a result of type " + result.Type() + " does not fit the column's type, which comes from the column that it replaces " +
 			"or from how the expression begins; put the whole expression in str(), int(), float() or bool()")
 	}
 	return value, nil
+}
+
+// conform returns a value in a form that its column admits, or false if it has none.
+func conform(column *table.Type, value string) (string, bool) {
+	if value[0] == '"' && column.TakesAnyText() {
+		return value, true
+	}
+	parsed := gjson.Parse(value)
+	switch {
+	case column.Admits(parsed):
+		return value, true
+	case column.TakesAnyText():
+		return string(gjson.AppendJSONString(nil, value)), true
+	case column.Format == "date-time":
+		moment, err := parseDate(parsed.Str)
+		inUTC := `"` + isoText(moment.UTC()) + `"`
+		return inUTC, err == nil && column.Admits(gjson.Parse(inUTC))
+	}
+	for _, choice := range column.Choices {
+		if converted, fits := conform(choice, value); fits {
+			return converted, true
+		}
+	}
+	return "", false
 }

@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/table"
 )
 
 // deletedAt marks a delete. It outlives __else__, or deletes would look like live rows.
@@ -22,9 +23,6 @@ type Output struct {
 	Keys   []string
 	// Replaced are the source's columns that the map removes or overwrites.
 	Replaced []string
-	// Spill, if set, names an object column that holds values of other columns
-	// under their names. Those of Replaced are taken out of it.
-	Spill string
 	// Recipe is the settings that make its records from the source's, or "" if there are none.
 	Recipe string
 
@@ -33,7 +31,7 @@ type Output struct {
 	filter     *program
 	columns    []outputColumn
 	flattening *flattening
-	flatTypes  map[string]*columnType
+	flatTypes  map[string]*table.Type
 	expanded   map[string]bool // the objects that flattening replaces with their properties
 	overflows  bool            // flattening may put values in the overflow column
 }
@@ -44,7 +42,7 @@ type outputColumn struct {
 	slot     int    // if it is copied
 	value    *program
 	isKey    bool
-	declared *columnType
+	declared *table.Type
 }
 
 func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys []string) (o *Output, err error) {
@@ -108,7 +106,7 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 	for _, column := range columns {
 		o.columns = append(o.columns, outputColumn{
 			name: column.Name, key: append(singer.Quote(column.Name), ':'), slot: o.slotOf[column.Name], value: programs[column.Name],
-			isKey: slices.Contains(o.Keys, column.Name), declared: parseColumnType(singer.Schema(column.Value)),
+			isKey: slices.Contains(o.Keys, column.Name), declared: table.Parse(singer.Schema(column.Value)),
 		})
 	}
 	return o, nil
@@ -145,32 +143,31 @@ func (e *expression) resultSchema(existing json.RawMessage, source singer.Schema
 	starts := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(e.text, prefix) })
 	}
-	nullable := func(jsonType string) json.RawMessage { return fmt.Appendf(nil, `{"type":[%s,"null"]}`, jsonType) }
 	switch {
 	case e.text == "record" || e.text == "_":
 		return json.RawMessage(source)
 	case starts("float("):
-		return nullable(`"number"`)
+		return table.Number.Schema()
 	case starts("int("):
-		return nullable(`"integer"`)
+		return table.Integer.Schema()
 	case starts("bool("):
-		return nullable(`"boolean"`)
+		return table.Boolean.Schema()
 	case starts("str(", "md5(", "sha256(", "uuid4(", "json.dumps("), starts("'") && strings.HasSuffix(e.text, "'"):
-		return nullable(`"string"`)
+		return table.String.Schema()
 	case starts("datetime.date.") || strings.HasSuffix(e.text, ".date()"):
 		return json.RawMessage(`{"type":["string","null"],"format":"date"}`)
 	case starts("datetime.datetime.") && !strings.Contains(e.text, ".strftime(") && !strings.Contains(e.text, ".timestamp(") && strings.HasSuffix(e.text, ")"):
-		return json.RawMessage(`{"type":["string","null"],"format":"date-time"}`)
+		return table.DateTime.Schema()
 	case existing != nil:
 		return existing
 	case source.Properties().Get(e.text) != nil:
 		return source.Properties().Get(e.text)
 	case starts("{") && !picksAnItem(e.tree):
-		return nullable(`"object"`)
+		return table.Object.Schema()
 	case starts("[") && strings.HasSuffix(e.text, "]") && !picksAnItem(e.tree):
-		return nullable(`"array"`)
+		return table.Array.Schema()
 	}
-	return nullable(`"string"`)
+	return table.String.Schema()
 }
 
 // picksAnItem reports whether an expression ends in a lookup, as {'a': 1}[key] does.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 
+	"tap-mongodb/tap/table"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -31,19 +33,19 @@ func arrowFields(columns []*column) (fields []arrow.Field) {
 	for _, c := range columns {
 		field := arrow.Field{Name: c.name, Type: arrow.BinaryTypes.String, Nullable: true}
 		switch c.stored {
-		case typeJSON:
+		case table.Any:
 			field.Metadata = arrowJSON
-		case typeStruct:
+		case table.Object:
 			field.Type = arrow.StructOf(arrowFields(c.fields)...)
-		case typeBoolean:
+		case table.Boolean:
 			field.Type = arrow.FixedWidthTypes.Boolean
-		case typeInteger:
+		case table.Integer:
 			field.Type = arrow.PrimitiveTypes.Int64
-		case typeFloat:
+		case table.Number:
 			field.Type = arrow.PrimitiveTypes.Float64
-		case typeTimestamp:
+		case table.DateTime:
 			field.Type = arrow.FixedWidthTypes.Timestamp_ms
-			if c.micros {
+			if c.seen.Microseconds {
 				field.Type = arrow.FixedWidthTypes.Timestamp_us
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"tap-mongodb/tap/table"
+
 	"github.com/parquet-go/parquet-go"
 	"github.com/tidwall/gjson"
 )
@@ -59,7 +61,7 @@ type leaf struct {
 
 func leavesOf(columns []*column) (leaves []leaf) {
 	for _, c := range columns {
-		if c.stored != typeStruct {
+		if c.stored != table.Object {
 			leaves = append(leaves, leaf{c, []string{c.name}, nil})
 			continue
 		}
@@ -72,11 +74,11 @@ func leavesOf(columns []*column) (leaves []leaf) {
 
 func parquetValue(c *column, value string) parquet.Value {
 	switch c.stored {
-	case typeBoolean:
+	case table.Boolean:
 		return parquet.BooleanValue(value == "true")
-	case typeInteger, typeTimestamp:
+	case table.Integer, table.DateTime:
 		return parquet.Int64Value(c.integer(value))
-	case typeFloat:
+	case table.Number:
 		return parquet.DoubleValue(gjson.Parse(value).Num)
 	}
 	return parquet.ValueOf(c.text(value))
@@ -94,7 +96,7 @@ func parquetGroup(columns []*column) parquet.Node {
 	group, place := parquet.Group{}, map[string]int{}
 	for i, c := range columns {
 		node := parquetNode(c)
-		if c.stored != typeStruct && c.stored != typeBoolean && repeats(c.values) {
+		if c.stored != table.Object && c.stored != table.Boolean && repeats(c.values) {
 			node = parquet.Encoded(node, &parquet.RLEDictionary)
 		}
 		group[c.name], place[c.name] = parquet.Optional(node), i
@@ -112,20 +114,20 @@ func repeats(values []string) bool {
 
 func parquetNode(c *column) parquet.Node {
 	switch c.stored {
-	case typeStruct:
+	case table.Object:
 		return parquetGroup(c.fields)
-	case typeBoolean:
+	case table.Boolean:
 		return parquet.Leaf(parquet.BooleanType)
-	case typeInteger:
+	case table.Integer:
 		return parquet.Int(64)
-	case typeFloat:
+	case table.Number:
 		return parquet.Leaf(parquet.DoubleType)
-	case typeTimestamp:
-		if c.micros {
+	case table.DateTime:
+		if c.seen.Microseconds {
 			return parquet.Timestamp(parquet.Microsecond)
 		}
 		return parquet.Timestamp(parquet.Millisecond)
-	case typeString:
+	case table.String:
 		return parquet.String()
 	}
 	return parquet.JSON()

@@ -144,7 +144,7 @@ func (s *Store) Create(stream string, schema singer.Schema, version int64) (*Fil
 	if s.config.Encoding.Format == "jsonl" {
 		f.format = newJSONL(f.local, s.config.Encoding.Compression == "gzip")
 	} else {
-		f.format = newTable(f.local, s.config, schema)
+		f.format = newColumnar(f.local, s.config, schema)
 	}
 	return f, nil
 }

@@ -1,4 +1,4 @@
-package record
+package table
 
 import (
 	"encoding/json"
@@ -7,10 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/tap/raw"
 )
 
 // uncheckedFormats are those that a validator may check and the encoder does not.
@@ -73,7 +71,7 @@ func enforceable(declared singer.Schema, nullable bool) json.RawMessage {
 // knownTypes returns the declared types, or nil if they set no limit.
 func knownTypes(declared singer.Schema) (types []string) {
 	for _, name := range declared.Types() {
-		if typeNames[name] != 0 && !slices.Contains(types, name) {
+		if kindOfName[name] != 0 && !slices.Contains(types, name) {
 			types = append(types, name)
 		}
 	}
@@ -141,8 +139,8 @@ func DocumentSchema(declared singer.Schema, flattened bool) json.RawMessage {
 // cluster_time, or nil if that cannot hold the column's values.
 func EnvelopeSchema(name string, declared singer.Schema) json.RawMessage {
 	// No checked format admits the sample's text, so what takes it takes any.
-	sample, _ := bson.Marshal(bson.M{"namespace": bson.M{"database": "x", "collection": "x"}, "cluster_time": bson.DateTime(0)})
-	if schema := FieldSchema(declared); parseColumnType(singer.Schema(schema)).accepts(&jsonWriter{}, raw.Field(sample, name)) {
+	sample := gjson.Get(`{"namespace": {"database": "x", "collection": "x"}, "cluster_time": "1970-01-01T00:00:00+00:00"}`, name)
+	if schema := FieldSchema(declared); Parse(singer.Schema(schema)).Admits(sample) {
 		return schema
 	}
 	return nil

@@ -1,8 +1,7 @@
-package record
+package table
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -23,40 +22,29 @@ var columnName = regexp.MustCompile(`^\w{1,63}$`)
 // postgresColumns are in every table already.
 var postgresColumns = []string{"xmin", "xmax", "cmin", "cmax", "ctid", "tableoid"}
 
-var inferredSchemas = map[jsonTypes]string{
-	typeBoolean:  `{"type":["boolean","null"]}`,
-	typeInteger:  `{"type":["integer","null"]}`,
-	typeNumber:   `{"type":["number","null"]}`,
-	typeDateTime: `{"type":["string","null"],"format":"date-time"}`,
-	typeString:   `{"type":["string","null"]}`,
-	typeObject:   `{"type":["object","null"]}`,
-	typeArray:    `{"type":["array","null"]}`,
-}
-
 // Inference declares columns from a sample of documents.
 type Inference struct {
 	fields map[string]*sampledField
 }
 
 type sampledField struct {
-	types   map[jsonTypes]int
+	types   map[Kind]int
 	count   int
 	settled bool
 }
 
 // Add counts a document's top-level fields.
-func (in *Inference) Add(document bson.Raw, values Values) {
+func (in *Inference) Add(document bson.Raw, w Writer) {
 	if in.fields == nil {
 		in.fields = map[string]*sampledField{}
 	}
-	w := jsonWriter{Values: Values{Dates: values.Dates}}
 	for name, value := range raw.Fields(document) {
 		field := in.fields[string(name)]
 		if field == nil {
-			field = &sampledField{types: map[jsonTypes]int{}}
+			field = &sampledField{types: map[Kind]int{}}
 			in.fields[string(name)] = field
 		}
-		if kind := w.typeOf(value); kind != typeNull && !field.settled {
+		if kind := w.KindOf(value); kind != Null && !field.settled {
 			field.types[kind]++
 			field.count++
 		}
@@ -73,7 +61,7 @@ func (in *Inference) Settle() {
 
 // Columns returns the commonest fields that can be columns, _id first and then
 // by name. A field that was only ever null has no type yet, and is left out.
-func (in *Inference) Columns(reserved []string) singer.Object {
+func (in *Inference) Columns(layout Layout) singer.Object {
 	names := slices.SortedFunc(maps.Keys(in.fields), func(a, b string) int {
 		return cmp.Or(in.fields[b].count-in.fields[a].count, strings.Compare(a, b))
 	})
@@ -82,9 +70,9 @@ func (in *Inference) Columns(reserved []string) singer.Object {
 	for _, name := range names {
 		folded := strings.ToLower(name) // many warehouses ignore case
 		if len(columns) < maxInferredColumns && in.fields[name].count > 0 && columnName.MatchString(name) &&
-			!taken[folded] && !IsEnvelope(folded) && !slices.Contains(reserved, folded) && !slices.Contains(postgresColumns, folded) {
+			!taken[folded] && layout.IsField(folded) && !slices.Contains(postgresColumns, folded) {
 			taken[folded] = true
-			columns = append(columns, singer.Member{Name: name, Value: json.RawMessage(inferredSchemas[in.fields[name].commonest()])})
+			columns = append(columns, singer.Member{Name: name, Value: in.fields[name].commonest().Schema()})
 		}
 	}
 	slices.SortFunc(columns, func(a, b singer.Member) int {
@@ -95,10 +83,10 @@ func (in *Inference) Columns(reserved []string) singer.Object {
 
 // commonest widens integers to numbers, and otherwise lets the majority decide:
 // the odd value goes to the overflow, and the column keeps a useful type.
-func (f *sampledField) commonest() jsonTypes {
+func (f *sampledField) commonest() Kind {
 	counts := maps.Clone(f.types)
-	if counts[typeNumber] > 0 {
-		counts[typeNumber] += counts[typeInteger]
+	if counts[Number] > 0 {
+		counts[Number] += counts[Integer]
 	}
-	return slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b jsonTypes) int { return counts[a] - counts[b] })
+	return slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b Kind) int { return counts[a] - counts[b] })
 }

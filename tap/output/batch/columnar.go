@@ -13,8 +13,8 @@ import (
 // maxCells bounds a file of sparse rows, whose nulls take room too.
 const maxCells = 1 << 20
 
-// table is an Arrow or Parquet file. It holds its rows until the end, when their types are known.
-type table struct {
+// columnar is an Arrow or Parquet file. It holds its rows until the end, when their types are known.
+type columnar struct {
 	out      *bufio.Writer
 	encoding singer.Encoding
 	root     column
@@ -22,11 +22,11 @@ type table struct {
 	rows     int
 }
 
-func newTable(out io.Writer, config *Config, schema singer.Schema) *table {
-	t := &table{out: bufio.NewWriter(out), encoding: config.Encoding, root: column{byName: map[string]*column{}}}
+func newColumnar(out io.Writer, config *Config, schema singer.Schema) *columnar {
+	t := &columnar{out: bufio.NewWriter(out), encoding: config.Encoding, root: column{byName: map[string]*column{}}}
 	for _, property := range schema.Properties() {
 		c := t.root.field(property.Name)
-		c.declared, c.micros = singer.Schema(property.Value), slices.Contains(config.Microseconds, c.name)
+		c.declared, c.seen.Microseconds = singer.Schema(property.Value), slices.Contains(config.Microseconds, c.name)
 		if slices.Contains(config.Structs, c.name) && c.declared.Allows("object") {
 			c.isStruct, c.byName, t.structs = true, map[string]*column{}, append(t.structs, c)
 		}
@@ -34,7 +34,7 @@ func newTable(out io.Writer, config *Config, schema singer.Schema) *table {
 	return t
 }
 
-func (t *table) add(row []byte) error {
+func (t *columnar) add(row []byte) error {
 	for name, value := range gjson.Parse(string(row)).ForEach {
 		// A column outside the schema would be dropped from a RECORD too.
 		if c := t.root.byName[name.Str]; c != nil && (len(c.rows) == 0 || c.rows[len(c.rows)-1] != int32(t.rows)) {
@@ -45,7 +45,7 @@ func (t *table) add(row []byte) error {
 	return nil
 }
 
-func (t *table) full() bool {
+func (t *columnar) full() bool {
 	columns := len(t.root.fields)
 	for _, c := range t.structs {
 		columns += len(c.fields)
@@ -53,7 +53,7 @@ func (t *table) full() bool {
 	return t.rows*columns >= maxCells
 }
 
-func (t *table) end() (err error) {
+func (t *columnar) end() (err error) {
 	columns := t.root.fields
 	t.root, t.structs = column{}, nil // the file may wait for a slow target
 	for _, c := range columns {
