@@ -80,7 +80,7 @@ func (e *emitter) add(row *record.Row) (err error) {
 		to, text, kept := &e.sinks[i], e.scratch[0], true
 		if to.mapper != nil {
 			if text, kept, err = e.applyMap(to, row); err != nil {
-				return fmt.Errorf("at _id %s: %w", record.Describe(row.ID), err)
+				return fmt.Errorf("at _id %s: %w", raw.Describe(row.ID), err)
 			}
 		}
 		switch {
@@ -126,7 +126,7 @@ func (e *emitter) endLine(lines []byte, start int, row *record.Row) {
 	e.records++
 	if size := len(e.lines) - start; size > singer.MaxLineBytes {
 		e.log.Warn(fmt.Sprintf("the record for _id %s is a line of %s, more than Meltano relays by default; set elt.buffer_size to at least %d",
-			record.Describe(row.ID), humanize.IBytes(uint64(size)), 2*size+1<<20))
+			raw.Describe(row.ID), humanize.IBytes(uint64(size)), 2*size+1<<20))
 	}
 }
 

@@ -164,7 +164,7 @@ func (f *feed) advance(ctx context.Context, reader source.Reader, top raw.Key, n
 func (f *feed) lowestKey(class raw.Class) raw.Key {
 	switch start := f.settings.StartDate; {
 	case !start.IsZero() && class == raw.ObjectID:
-		return objectIDAt(start.Unix())
+		return raw.ObjectIDAt(start.Unix())
 	case !start.IsZero() && class == raw.Date && f.keyPath != nil:
 		return raw.KeyFor(bson.NewDateTimeFromTime(start))
 	case f.keyPath != nil:
@@ -178,7 +178,7 @@ func (f *feed) stretchStart(ctx context.Context, reader source.Reader, next Posi
 	last, window := next.Last.Value(), f.settings.LateSeconds
 	switch {
 	case next.Class == raw.ObjectID:
-		return objectIDAt(min(last.ObjectID().Timestamp().Unix(), now.Unix()) - window), nil
+		return raw.ObjectIDAt(min(last.ObjectID().Timestamp().Unix(), now.Unix()) - window), nil
 	case next.Class == raw.Date:
 		latest := min(last.DateTime(), now.UnixMilli())
 		return raw.KeyFor(bson.DateTime(min(latest, latest-1000*window))), nil

@@ -1,11 +1,7 @@
 package tap
 
 import (
-	"encoding/binary"
-	"math"
 	"slices"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/raw"
 )
@@ -33,9 +29,3 @@ func isOrdered(class raw.Class) bool { return slices.Contains(keyClasses, class)
 
 // keyClasses are those in which a replication key can grow.
 var keyClasses = []raw.Class{raw.Number, raw.String, raw.ObjectID, raw.Date, raw.Timestamp}
-
-func objectIDAt(seconds int64) raw.Key {
-	var id bson.ObjectID
-	binary.BigEndian.PutUint32(id[:], uint32(min(max(seconds, 0), math.MaxUint32)))
-	return raw.KeyFor(id)
-}

@@ -75,7 +75,7 @@ func (f *feed) newRowKeys(ctx context.Context, reader source.Reader) (*rowKeys, 
 	}
 	classes, repeated, err := reader.RowIDs(ctx)
 	for _, id := range repeated {
-		keys.repeated[string(record.AppendIdentity(nil, id))] = true
+		keys.repeated[string(raw.AppendIdentity(nil, id))] = true
 	}
 	keys.allRepeated = keys.allRepeated && len(repeated) > 0
 	f.holds = func(class raw.Class) (bool, error) { return classes.Has(class), nil }
@@ -85,7 +85,7 @@ func (f *feed) newRowKeys(ctx context.Context, reader source.Reader) (*rowKeys, 
 func (k *rowKeys) suffix(row record.Row) []byte {
 	shared := row.ID.IsZero() || k.allRepeated
 	if !shared && len(k.repeated) > 0 {
-		k.text = record.AppendIdentity(k.text[:0], row.ID)
+		k.text = raw.AppendIdentity(k.text[:0], row.ID)
 		shared = k.repeated[string(k.text)]
 	}
 	if !shared && !k.allHashed {

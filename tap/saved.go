@@ -90,7 +90,7 @@ func (b *Bookmark) takeValue(value string) error {
 		return errors.New("its replication_key_value is not like 2024-01-31T12:00:00+00:00|<ObjectId>")
 	}
 	moment, err := singer.ParseTime(parts[1])
-	last := objectIDAt(moment.Unix())
+	last := raw.ObjectIDAt(moment.Unix())
 	if id, notThere := bson.ObjectIDFromHex(parts[2]); notThere == nil {
 		last = raw.KeyFor(id)
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/table"
 )
 
 // applySelect honours the parts of Meltano's select that reach inside a
@@ -33,7 +33,7 @@ func (s *stream) applySelect(entry *singer.Entry) error {
 	for _, pattern := range selection.Included {
 		top, inner, nested := strings.Cut(pattern, ".")
 		column := singer.Schema(columns.Get(top))
-		holdsFields := top == "document" || (!record.IsEnvelope(top) && column.Sub("properties") == nil && column.Sub("items").Sub("properties") == nil)
+		holdsFields := top == "document" || (!table.IsEnvelope(top) && column.Sub("properties") == nil && column.Sub("items").Sub("properties") == nil)
 		whole := slices.ContainsFunc(selection.Included, func(other string) bool { return singer.Glob(other, top) || other == top+".*" })
 		if nested && column != nil && holdsFields && !whole && s.rule.Include == nil {
 			return fmt.Errorf("select names %s, but would load all of %s, not just %s; list the wanted fields in include_fields", pattern, top, inner)
@@ -48,7 +48,7 @@ func (s *Settings) deselectedFields(patterns []string) (paths []string) {
 		top, _, _ := strings.Cut(pattern, ".")
 		if path, inDocument := strings.CutPrefix(pattern, "document."); inDocument {
 			paths = append(paths, path)
-		} else if top != "_id" && !record.IsEnvelope(top) && !s.wantsField(top) {
+		} else if top != "_id" && !table.IsEnvelope(top) && !s.wantsField(top) {
 			paths = append(paths, pattern)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"tap-mongodb/schemas"
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/address"
 	"tap-mongodb/tap/filter"
 	"tap-mongodb/tap/output/batch"
 	"tap-mongodb/tap/record"
@@ -33,7 +34,7 @@ const (
 
 // Settings are described, validated and given their defaults by schemas/settings.json.
 type Settings struct {
-	source.Connection
+	address.Connection
 	streammap.Settings
 
 	Database           string        `json:"database"`
@@ -70,7 +71,7 @@ type Settings struct {
 	AddMetadata bool          `json:"add_record_metadata"`
 	Batch       *batch.Config `json:"batch_config"`
 
-	address          *source.Address
+	address          *address.Address
 	wanted, unwanted []collectionPattern
 	rules            []collectionRule
 	pipeline         source.Pipeline

@@ -9,6 +9,7 @@ import (
 
 	"tap-mongodb/schemas"
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/address"
 	"tap-mongodb/tap/source"
 )
 
@@ -41,8 +42,8 @@ type Tap struct {
 
 // Connect reaches the server and logs in.
 func Connect(ctx context.Context, settings *Settings, log *slog.Logger) (*Tap, error) {
-	client, err := source.Connect(ctx, settings.address, settings.Parallelism, log)
-	if _, isSetting := errors.AsType[*source.SettingError](err); isSetting {
+	client, err := settings.address.Connect(ctx, settings.Parallelism, log)
+	if _, isSetting := errors.AsType[*address.SettingError](err); isSetting {
 		return nil, InputError{err}
 	} else if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/table"
 )
 
 // masks are a collection's two layers of hiding: its fields' mask, and that of its stream maps.
@@ -126,7 +127,7 @@ func (s *Settings) mapsMask(columns singer.Object, names ...string) *record.Mask
 			switch {
 			case name == "__else__", name == "document":
 				include = [][]string{}
-			case s.flat() && !strings.HasPrefix(name, "__") && !record.IsEnvelope(name) && !s.wantsField(name) && (columns == nil || columns.Get(name) != nil):
+			case s.flat() && !strings.HasPrefix(name, "__") && !table.IsEnvelope(name) && !s.wantsField(name) && (columns == nil || columns.Get(name) != nil):
 				exclude = append(exclude, []string{name})
 			}
 		}

@@ -190,3 +190,6 @@ func (f *forwarded) SetWriteDeadline(deadline time.Time) error {
 	_ = f.Conn.SetWriteDeadline(deadline)
 	return nil
 }
+
+// InDialer marks the error for callers that do not know this package.
+func (*Error) InDialer() {}

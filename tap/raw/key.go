@@ -3,6 +3,7 @@ package raw
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -144,4 +145,11 @@ func Exact(number bson.RawValue) (exact *big.Rat, special float64) {
 	default:
 		return big.NewRat(number.AsInt64(), 1), 0
 	}
+}
+
+// ObjectIDAt returns the lowest ObjectId of an epoch second.
+func ObjectIDAt(seconds int64) Key {
+	var id bson.ObjectID
+	binary.BigEndian.PutUint32(id[:], uint32(min(max(seconds, 0), math.MaxUint32)))
+	return KeyFor(id)
 }

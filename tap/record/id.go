@@ -61,7 +61,7 @@ func (ids *IDs) append(dst []byte, id bson.RawValue) ([]byte, error) {
 			return dst, err
 		}
 		if quote {
-			dst = AppendIdentity(dst[:start], id)
+			dst = appendExact(dst[:start], id)
 		}
 	}
 	if text := dst[start:]; len(text) > maxIDBytes {
@@ -105,21 +105,13 @@ func appendNatural(dst []byte, value bson.RawValue) []byte {
 			return appendUUID(dst, payload, &standardUUID)
 		}
 	}
-	return AppendIdentity(dst, value)
+	return appendExact(dst, value)
 }
 
-// AppendIdentity appends a text that two values share exactly when they are equal.
-func AppendIdentity(dst []byte, value bson.RawValue) []byte {
+// appendExact appends a text that two values share exactly when they are equal.
+func appendExact(dst []byte, value bson.RawValue) []byte {
 	w := jsonWriter{Values: Values{Mode: identity}}
 	return w.value(dst, value)
-}
-
-// Describe returns an _id for a message.
-func Describe(id bson.RawValue) string {
-	if id.IsZero() {
-		return "(none)"
-	}
-	return fmt.Sprintf("%.200s", AppendIdentity(nil, id))
 }
 
 var wrapperClasses = map[string]raw.Class{

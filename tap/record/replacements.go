@@ -63,7 +63,7 @@ func (e *Encoder) noteReplacements(id bson.RawValue, document bson.Raw) error {
 		count, total := e.json.replaced[kind]+e.plain.replaced[kind], &e.replaced[kind]
 		e.json.replaced[kind], e.plain.replaced[kind] = 0, 0
 		if count > 0 && total.count == 0 {
-			total.first = "_id " + Describe(id)
+			total.first = "_id " + raw.Describe(id)
 			if path := e.locate(document, kind); path != nil {
 				total.first += fmt.Sprintf(", field %q", strings.Join(path, "."))
 			}

@@ -44,7 +44,7 @@ func askActivity(ctx context.Context, settings *options.ClientOptions, dialer op
 		return activity{}, err
 	}
 	defer disconnect(client)
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, HandshakeTimeout)
 	defer cancel()
 
 	found := activity{asked: time.Now()}

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
 	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 )
@@ -15,9 +17,7 @@ func TestMain(m *testing.M) { Main(m) }
 func TestALongBacklogIsReadInSlices(t *testing.T) {
 	const inserted = 12_000
 	ctx, db := t.Context(), NewDatabase(t, OneNode(t))
-	address, err := Connection{String: db.Cluster.URI}.Resolve()
-	Check(t, err)
-	client, err := Connect(ctx, address, 4, slog.New(slog.DiscardHandler))
+	client, err := Connect(ctx, Endpoint{Options: options.Client().ApplyURI(db.Cluster.URI)}, 4, slog.New(slog.DiscardHandler))
 	Check(t, err)
 	defer client.Close()
 	before, err := client.Now(ctx)

@@ -17,15 +17,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
-	"tap-mongodb/singer/tunnel"
 	"tap-mongodb/tap/raw"
 )
 
 const (
-	// selectionTimeout reports an unreachable server within ten seconds.
-	selectionTimeout = 8 * time.Second
-	// handshakeTimeout bounds the making of a connection, with its TLS and its login.
-	handshakeTimeout = 30 * time.Second
+	// HandshakeTimeout bounds the making of a connection, with its TLS and its login.
+	HandshakeTimeout = 30 * time.Second
 	// nearRoundTrip is where waiting for the link begins to outweigh a batch's work.
 	nearRoundTrip = 5 * time.Millisecond
 	// farewellTimeout bounds the cleaning up of cursors and sessions.
@@ -37,7 +34,7 @@ type Client struct {
 	Server Server
 
 	mongo  *mongo.Client
-	tunnel *tunnel.Tunnel
+	dialer Dialer
 	reads  *readpref.ReadPref
 	// Change streams and their snapshots have slots of their own, so that no long
 	// scan of another stream lets their bookmarks expire.
@@ -59,27 +56,33 @@ type Server struct {
 // Standalone reports whether the server keeps no oplog.
 func (s Server) Standalone() bool { return s.ReplicaSet == "" && !s.Sharded }
 
+// Endpoint is how a deployment is reached.
+type Endpoint struct {
+	Options *options.ClientOptions
+	// SocketTimeout, if set, bounds a silence that the server cannot explain.
+	SocketTimeout time.Duration
+	// Dialer is nil to dial directly. The client closes it.
+	Dialer Dialer
+}
+
+// Dialer opens connections by way of something else, such as an SSH host.
+type Dialer interface {
+	options.ContextDialer
+	Close()
+}
+
+// Patience is the silence after which a connection is suspected.
+func (e Endpoint) Patience() time.Duration {
+	return min(defaultPatience, cmp.Or(e.SocketTimeout, defaultPatience))
+}
+
 // Connect reaches the deployment and logs in. It does not retry: a server that
 // is not there at the start is most often a wrong address.
-func Connect(ctx context.Context, address *Address, maxCursors int, log *slog.Logger) (*Client, error) {
-	c := &Client{slots: make(slots, maxCursors), logSlots: make(slots, maxCursors), log: log, reads: readpref.Primary()}
-	settings, err := address.clientOptions()
-	if err != nil {
-		return nil, err
-	}
-	reportUnused(address.unusedOptions(settings.TLSConfig != nil), log)
-	patience := min(defaultPatience, cmp.Or(address.socketTimeout(), defaultPatience))
-	var dialer options.ContextDialer = &net.Dialer{}
-	if address.tunnel != nil {
-		config := *address.tunnel
-		config.Patience = patience
-		if c.tunnel, err = tunnel.Open(ctx, &config); err != nil {
-			return nil, err
-		}
-		dialer = c.tunnel
-	}
+func Connect(ctx context.Context, endpoint Endpoint, maxCursors int, log *slog.Logger) (_ *Client, err error) {
+	c := &Client{slots: make(slots, maxCursors), logSlots: make(slots, maxCursors), log: log, reads: readpref.Primary(), dialer: endpoint.Dialer}
+	settings, dialer := endpoint.Options, cmp.Or[options.ContextDialer](endpoint.Dialer, &net.Dialer{})
 	settings.SetDialer(&watchdog{
-		dialer: dialer, patience: patience, blindBound: cmp.Or(address.socketTimeout(), defaultBlindBound),
+		dialer: dialer, patience: endpoint.Patience(), blindBound: cmp.Or(endpoint.SocketTimeout, defaultBlindBound),
 		ask: func(ctx context.Context, server string) (activity, error) {
 			return askActivity(ctx, settings, dialer, server)
 		},
@@ -113,8 +116,8 @@ func (c *Client) Close() {
 	if c.mongo != nil {
 		disconnect(c.mongo)
 	}
-	if c.tunnel != nil {
-		c.tunnel.Close()
+	if c.dialer != nil {
+		c.dialer.Close()
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/raw"
-	"tap-mongodb/tap/record"
 )
 
 // startOf begins a sharded scan at the last _id, not after it, so that a duplicate of that _id shows.
@@ -34,13 +33,13 @@ func (d *duplicateFinder) check(ctx context.Context, documents []bson.Raw) ([]bs
 	kept := documents[:0]
 	for _, document := range documents {
 		id := raw.Field(document, "_id")
-		d.text = record.AppendIdentity(d.text[:0], id)
+		d.text = raw.AppendIdentity(d.text[:0], id)
 		switch {
 		case slices.Equal(d.text, d.previous):
 			if err := d.reader.confirmSingle(ctx, id); err != nil {
 				return nil, err
 			}
-		case d.skip.IsZero() || !slices.Equal(d.text, record.AppendIdentity(nil, d.skip.Value())):
+		case d.skip.IsZero() || !slices.Equal(d.text, raw.AppendIdentity(nil, d.skip.Value())):
 			kept = append(kept, document)
 		}
 		d.previous, d.text, d.skip = d.text, d.previous, raw.Key{}
@@ -65,7 +64,7 @@ func (r Reader) confirmSingle(ctx context.Context, id bson.RawValue) error {
 	}
 	if len(found) > 1 {
 		return fmt.Errorf("%d shards hold a document with _id %s, and the target can keep only one; "+
-			"give each of them an _id of its own", len(found), record.Describe(id))
+			"give each of them an _id of its own", len(found), raw.Describe(id))
 	}
 	return err
 }

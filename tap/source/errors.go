@@ -13,8 +13,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
-
-	"tap-mongodb/singer/tunnel"
 )
 
 // Errors that callers act on.
@@ -25,11 +23,11 @@ var (
 	ErrCollectionChanged = errors.New("the collection was dropped, renamed or replaced while it was read")
 )
 
-// SettingError is a fault in the settings, not in the run.
-type SettingError struct{ error }
-
-// Unwrap returns the cause.
-func (e *SettingError) Unwrap() error { return e.error }
+// dialerError is the failure of a Dialer itself, for which MongoDB is not to blame.
+type dialerError interface {
+	error
+	InDialer()
+}
 
 // Server error codes.
 const (
@@ -125,7 +123,7 @@ func explain(ctx context.Context, err error) error {
 		return explainSelection(selection)
 	}
 	// The driver's words around these two would blame MongoDB.
-	if lost, ok := errors.AsType[*tunnel.Error](err); ok {
+	if lost, ok := errors.AsType[dialerError](err); ok {
 		return errors.New(lost.Error())
 	}
 	if stall, ok := errors.AsType[*stallError](err); ok {
@@ -158,7 +156,7 @@ func explainSelection(selection topology.ServerSelectionError) error {
 	}
 	var states []string
 	for _, server := range selection.Desc.Servers {
-		if lost, ok := errors.AsType[*tunnel.Error](server.LastError); ok {
+		if lost, ok := errors.AsType[dialerError](server.LastError); ok {
 			return errors.New(lost.Error())
 		}
 		state := "no answer"

@@ -7,7 +7,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/raw"
-	"tap-mongodb/tap/record"
 )
 
 // Lookup returns the present document for each of the first n ids, or nil where
@@ -40,7 +39,7 @@ func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.R
 	var text []byte
 	for _, document := range documents {
 		id := raw.Field(document, "_id")
-		if text = record.AppendIdentity(text[:0], id); present[string(text)] != nil {
+		if text = raw.AppendIdentity(text[:0], id); present[string(text)] != nil {
 			if err := r.confirmSingle(ctx, id); err != nil {
 				return nil, err
 			}
@@ -49,7 +48,7 @@ func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.R
 	}
 	found = make([]bson.Raw, len(ids))
 	for i, id := range ids {
-		text = record.AppendIdentity(text[:0], id)
+		text = raw.AppendIdentity(text[:0], id)
 		found[i] = present[string(text)]
 	}
 	return found, nil

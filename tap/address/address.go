@@ -1,4 +1,5 @@
-package source
+// Package address reads the settings that say where MongoDB is and how to log in, and connects.
+package address
 
 import (
 	"cmp"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -17,6 +19,7 @@ import (
 
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/tunnel"
+	"tap-mongodb/tap/source"
 )
 
 // Connection holds the settings that say where MongoDB is and how to log in.
@@ -225,10 +228,13 @@ func (a *Address) uri() string {
 	return uri
 }
 
+// selectionTimeout reports an unreachable server within ten seconds.
+const selectionTimeout = 8 * time.Second
+
 // clientOptions looks up SRV records, if the string has them.
 func (a *Address) clientOptions() (*options.ClientOptions, error) {
 	settings := options.Client().SetAppName("tap-mongodb").SetServerSelectionTimeout(selectionTimeout).
-		SetConnectTimeout(handshakeTimeout).ApplyURI(a.uri())
+		SetConnectTimeout(source.HandshakeTimeout).ApplyURI(a.uri())
 	// timeoutMS would end a query that is only slow, and clashes with a command's own maxTimeMS.
 	settings.Timeout = nil
 	if err := settings.Validate(); err != nil {
