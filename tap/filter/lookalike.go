@@ -229,7 +229,10 @@ func asNumber(literal bson.RawValue, plain string, held bson.RawValue) string {
 		}
 	}
 	if truth, ok := literal.BooleanOK(); ok {
-		return map[bool]string{false: "0", true: "1"}[truth]
+		if truth {
+			return "1"
+		}
+		return "0"
 	}
 	moment, isMoment := momentOf(literal)
 	if !isMoment {

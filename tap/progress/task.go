@@ -86,7 +86,11 @@ func (t *Task) FreshAsOf(moment time.Time) {
 func (t *Task) Finish(succeeded bool) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	t.end(map[bool]string{true: "succeeded", false: "failed"}[succeeded])
+	if succeeded {
+		t.end("succeeded")
+	} else {
+		t.end("failed")
+	}
 }
 
 func (t *Task) end(status string) {

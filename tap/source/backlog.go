@@ -29,72 +29,108 @@ func (c *Client) sliceCursors() int {
 	return min(max(2, runtime.GOMAXPROCS(0)), 4)
 }
 
-// slice is what the reader of one knows beside its end.
-type slice struct {
-	start bson.Timestamp
-	// final is false if the oplog is known to go on past the end.
-	final  bool
-	cutter cutter // as it was at the cut
+// backlog is the part of a change stream that is read in slices.
+type backlog struct {
+	client  *Client
+	watch   *Watch
+	from    LogPosition // where the next slice starts
+	until   bson.Timestamp
+	cutter  cutter
+	cursors int
 
-	batches, events int // read so far
+	ahead  []*slice
+	allCut bool
 }
 
-// eventsLeft guesses how many events a slice's reader should ask for next. Too
-// few cost a round trip, and too many are read twice.
-func (r *changeReader) eventsLeft() int {
-	s, seconds := r.slice, r.slice.cutter.seconds
-	usual := float64(s.cutter.sliceBytes / s.cutter.eventBytes)
-	left := usual * 3 / 4
-	if done := seconds(r.at.Time) - seconds(s.start); s.events > 0 && done > 0 {
-		left = min(left, float64(s.events)*max(0, seconds(r.until)-seconds(r.at.Time))/done)
-	}
-	// The margin doubles with each guess that fell short.
-	return 1 + int(left+math.Ldexp(usual/64, min(s.batches, 6)))
-}
-
-// readBacklog goes on from where a first reader has stopped.
-func (c *Client) readBacklog(ctx context.Context, first *changeReader, cutter *cutter, cursors int, each func(Changes) error) error {
-	var ahead []*changeReader
+func (b *backlog) read(ctx context.Context, each func(Changes) error) error {
 	defer func() {
-		for _, reader := range ahead {
-			reader.stop()
+		for _, s := range b.ahead {
+			s.stop()
 		}
 	}()
-	from, planned := first.at, false
-	fill := func() {
-		for len(ahead) < cursors && !planned {
-			end, watch := cutter.next(from.Time), *first.watch
-			if planned = !end.Before(first.until); planned {
-				end = first.until
-			}
-			reader := &changeReader{Client: c, watch: &watch, at: from, until: end, slice: &slice{start: from.Time, final: planned, cutter: *cutter}}
-			reader.start(ctx)
-			ahead, from = append(ahead, reader), LogPosition{Time: end}
+	size := 0
+	for b.cut(ctx); len(b.ahead) > 0; {
+		s := b.ahead[0]
+		changes, open := <-s.batches
+		if !open {
+			return s.err
 		}
-	}
-
-	for fill(); len(ahead) > 0; {
-		reader, size := ahead[0], 0
-		for over := false; !over; {
-			changes, open := <-reader.out
-			if !open {
-				return reader.err
-			}
-			if from.Time.Before(changes.quiet) {
-				from = LogPosition{Time: changes.quiet}
-			}
-			size += cutter.observe(changes.Events)
-			if over = changes.Last; over {
-				ahead, first.watch.oversize = ahead[1:], reader.watch.oversize
-				cutter.learn(reader.slice.start, reader.until, size)
-				fill()
-			}
-			if err := each(changes); err != nil {
-				return err
-			}
+		if b.from.Time.Before(changes.quiet) {
+			b.from = LogPosition{Time: changes.quiet}
+		}
+		if size += b.cutter.observe(changes.Events); changes.Last {
+			b.ahead, b.watch.oversize = b.ahead[1:], s.reader.watch.oversize
+			b.cutter.learn(s.start, s.reader.until, size)
+			b.cut(ctx)
+			size, changes.Last = 0, len(b.ahead) == 0
+		}
+		if err := each(changes); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// cut gives each free cursor the next slice.
+func (b *backlog) cut(ctx context.Context) {
+	for len(b.ahead) < b.cursors && !b.allCut {
+		end, watch := b.cutter.next(b.from.Time), *b.watch
+		if b.allCut = !end.Before(b.until); b.allCut {
+			end = b.until
+		}
+		s := &slice{start: b.from.Time, cutter: b.cutter}
+		s.reader = changeReader{client: b.client, watch: &watch, at: b.from, until: end, mustPassEnd: !b.allCut, batchSize: s.eventsLeft}
+		s.prefetch = readAhead(ctx, s.read)
+		b.ahead, b.from = append(b.ahead, s), LogPosition{Time: end}
+	}
+}
+
+// slice is a span of cluster time that one cursor reads ahead.
+type slice struct {
+	*prefetch
+	reader changeReader
+	start  bson.Timestamp
+	cutter cutter // as it was at the cut
+
+	replies, events int // read so far
+}
+
+// read gathers the slice's batches, so that its cursor need not wait for its turn.
+func (s *slice) read(ctx context.Context, each func(Changes) error) error {
+	var held []Event
+	heldBytes := 0
+	return s.reader.read(ctx, func(changes Changes) error {
+		s.replies, s.events = s.replies+1, s.events+len(changes.Events)
+		for i := range changes.Events {
+			heldBytes += len(changes.Events[i].Raw)
+		}
+		if held != nil {
+			changes.Events = append(held, changes.Events...)
+		}
+		if held = changes.Events; !changes.Last && heldBytes < s.cutter.sliceBytes*3/2 {
+			return nil
+		}
+		if held, heldBytes = nil, 0; s.reader.mustPassEnd {
+			changes.trim(s.reader.until)
+		}
+		if lookAhead := s.reader.watch.LookAhead; lookAhead != nil {
+			lookAhead(ctx, changes.Events)
+		}
+		return each(changes)
+	})
+}
+
+// eventsLeft guesses how many events to ask for next. Too few cost a round
+// trip, and too many are read twice.
+func (s *slice) eventsLeft() int {
+	seconds, at := s.cutter.seconds, s.reader.at.Time
+	usual := float64(s.cutter.sliceBytes / s.cutter.eventBytes)
+	left := usual * 3 / 4
+	if done := seconds(at) - seconds(s.start); s.events > 0 && done > 0 {
+		left = min(left, float64(s.events)*max(0, seconds(s.reader.until)-seconds(at))/done)
+	}
+	// The margin doubles with each guess that fell short.
+	return 1 + int(left+math.Ldexp(usual/64, min(s.replies, 6)))
 }
 
 // trim drops what lies after end, which the next slice reads.

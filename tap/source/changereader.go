@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -20,62 +19,46 @@ const (
 	unprovenLag = 30 * time.Minute
 )
 
-// changeReader reads one stretch of a change stream in a goroutine of its own.
+// changeReader reads a change stream from a position until a time, or for ever if that is zero.
 type changeReader struct {
-	*Client
-	watch *Watch
-	at    LogPosition
-	until bson.Timestamp
-	slice *slice // nil unless it reads ahead of others
+	client *Client
+	watch  *Watch
+	at     LogPosition
+	until  bson.Timestamp
+	// mustPassEnd says that the oplog is known to go on past until.
+	mustPassEnd bool
+	// batchSize, if set, says how many events to ask for next.
+	batchSize func() int
 
-	out    chan Changes
-	err    error // once out is closed
-	cancel context.CancelFunc
-
-	held      []Event
-	heldBytes int
-	lastNudge time.Time
+	lastNoOps time.Time
 }
 
-func (r *changeReader) start(ctx context.Context) {
-	ctx, r.cancel = context.WithCancel(ctx)
-	r.out = make(chan Changes)
-	go func() {
-		defer close(r.out)
-		defer r.cancel()
-		r.err = r.retry(ctx, func(progressed func()) error {
-			for {
-				if err := r.read(ctx, progressed); !errors.Is(err, errReopen) {
-					return err
-				}
+// read hands each batch on, and reopens the cursor where it must.
+func (r *changeReader) read(ctx context.Context, each func(Changes) error) error {
+	return r.client.retry(ctx, func(progressed func()) error {
+		for {
+			if err := r.readCursor(ctx, progressed, each); !errors.Is(err, errReopen) {
+				return err
 			}
-		})
-	}()
+		}
+	})
 }
 
-func (r *changeReader) stop() {
-	r.cancel()
-	for range r.out {
-		continue
-	}
-}
-
-// read reads from one cursor.
-func (r *changeReader) read(ctx context.Context, progressed func()) error {
-	r.nudge(ctx)
+func (r *changeReader) readCursor(ctx context.Context, progressed func(), each func(Changes) error) error {
+	r.requestNoOps(ctx)
 	firstBatch := firstBatchSize
-	if r.slice != nil {
-		firstBatch = r.eventsLeft()
+	if r.batchSize != nil {
+		firstBatch = r.batchSize()
 	}
 	command := r.watch.command(r.at, firstBatch)
-	if r.Server.Causal && !r.Server.Sharded && !r.until.IsZero() {
+	if r.client.Server.Causal && !r.client.Server.Sharded && !r.until.IsZero() {
 		// A lagging secondary would answer a start at this very time with silence,
 		// and a token as if it were there.
 		command = append(command, readConcern(r.until))
 	}
-	opened, err := r.open(ctx, r.watch.Database, command)
+	opened, err := r.client.open(ctx, r.watch.Database, command)
 	if err != nil {
-		return r.adapt(ctx, r.watch, err, true)
+		return r.client.adapt(ctx, r.watch, err, true)
 	}
 	defer opened.close()
 	opened.batches.SetMaxAwaitTime(r.wait())
@@ -84,20 +67,19 @@ func (r *changeReader) read(ctx context.Context, progressed func()) error {
 	for first := true; ; first = false {
 		documents, err := opened.next(ctx)
 		if err != nil {
-			return r.adapt(ctx, r.watch, err, false)
+			return r.client.adapt(ctx, r.watch, err, false)
 		}
 		idle := len(documents) == 0 && !first
-		if err := r.take(documents, &split); err != nil {
+		events, err := r.parse(documents, &split)
+		if err != nil {
 			return err
 		}
 		if !split.pending() && opened.more() {
 			r.takeMark(opened.batches.PostBatchResumeToken(), idle)
 		}
 		last := r.passedEnd(idle)
-		if last || r.slice == nil || r.heldBytes >= r.slice.cutter.sliceBytes*3/2 {
-			if err := r.handOn(ctx, idle, last); err != nil {
-				return err
-			}
+		if err := each(Changes{Events: events, Reached: r.at, Idle: idle, Last: last}); err != nil {
+			return err
 		}
 
 		if !first {
@@ -109,41 +91,17 @@ func (r *changeReader) read(ctx context.Context, progressed func()) error {
 		case !opened.more():
 			return errReopen
 		case idle:
-			r.nudge(ctx)
-		case r.slice != nil:
-			r.slice.batches, r.slice.events = r.slice.batches+1, r.slice.events+len(documents)
-			opened.limit(r.eventsLeft())
+			r.requestNoOps(ctx)
+		case r.batchSize != nil:
+			opened.limit(r.batchSize())
 		}
 	}
 }
 
-// handOn waits until the held events are taken.
-func (r *changeReader) handOn(ctx context.Context, idle, last bool) error {
-	changes := Changes{Events: r.held, Reached: r.at, Idle: idle, Last: last}
-	if r.slice != nil && !r.slice.final {
-		changes.trim(r.until)
-	}
-	if r.slice != nil && r.watch.LookAhead != nil {
-		r.watch.LookAhead(ctx, changes.Events)
-	}
-	select {
-	case r.out <- changes:
-		r.held, r.heldBytes = nil, 0
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// take adds the events of a batch to those held.
-func (r *changeReader) take(documents []bson.Raw, split *fragments) error {
-	if r.held == nil && r.slice != nil {
-		r.held = make([]Event, 0, 3*len(documents)/2) // the first batch is most of a slice
-	}
-	r.held = slices.Grow(r.held, len(documents))
-	known := names{}
+// parse returns the new events of a batch, and moves past them.
+func (r *changeReader) parse(documents []bson.Raw, split *fragments) ([]Event, error) {
+	events, known := make([]Event, 0, len(documents)), names{}
 	for _, document := range documents {
-		r.heldBytes += len(document)
 		if r.watch.oversize == oversizeSplit {
 			if document = split.add(document); document == nil {
 				continue
@@ -151,10 +109,10 @@ func (r *changeReader) take(documents []bson.Raw, split *fragments) error {
 		}
 		event, err := parseEvent(document, r.watch.Database, known)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if !r.at.Covers(event.Position) {
-			r.held = append(r.held, event)
+			events = append(events, event)
 			r.at = r.at.Advance(event.Position)
 		}
 		if event.Operation == "invalidate" {
@@ -162,7 +120,7 @@ func (r *changeReader) take(documents []bson.Raw, split *fragments) error {
 			r.at = LogPosition{Time: event.Position.Time}
 		}
 	}
-	return nil
+	return events, nil
 }
 
 // takeMark moves on to the token after a batch, which shows how far the server
@@ -186,19 +144,19 @@ func (r *changeReader) passedEnd(idle bool) bool {
 		return false
 	case r.at.Time.After(r.until):
 		return true
-	case !r.Server.Causal:
+	case !r.client.Server.Causal:
 		return idle
 	default:
 		// The events of a transaction share its time, so having reached it is not enough.
-		return idle && !r.Server.Sharded && (r.slice == nil || r.slice.final) && r.at.Time.Equal(r.until)
+		return idle && !r.client.Server.Sharded && !r.mustPassEnd && r.at.Time.Equal(r.until)
 	}
 }
 
 func (r *changeReader) wait() time.Duration {
 	switch {
-	case r.Server.Sharded && r.Server.Causal:
+	case r.client.Server.Sharded && r.client.Server.Causal:
 		return 20 * time.Millisecond
-	case r.until.IsZero() || !r.Server.Causal:
+	case r.until.IsZero() || !r.client.Server.Causal:
 		return followWait
 	default:
 		return time.Millisecond
@@ -212,19 +170,19 @@ func (r *changeReader) clock() time.Time {
 	return time.Unix(int64(r.until.T), 0)
 }
 
-// nudge has every shard write a no-op to its oplog. A mongos releases an event
+// requestNoOps has every shard write a no-op to its oplog. A mongos releases an event
 // only once all shards have passed its time, and an idle shard writes just once
 // in ten seconds. A linearizable read moves the cluster time on, and a shard
 // that is asked to read after that time writes a no-op to get there. If either
 // is refused, the run only waits longer.
-func (r *changeReader) nudge(ctx context.Context) {
-	if !r.Server.Sharded || !r.Server.Causal || time.Since(r.lastNudge) < 500*time.Millisecond {
+func (r *changeReader) requestNoOps(ctx context.Context) {
+	if !r.client.Server.Sharded || !r.client.Server.Causal || time.Since(r.lastNoOps) < 500*time.Millisecond {
 		return
 	}
-	defer func() { r.lastNudge = time.Now() }()
+	defer func() { r.lastNoOps = time.Now() }()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	reply, err := r.run(ctx, r.watch.Database, bson.D{
+	reply, err := r.client.run(ctx, r.watch.Database, bson.D{
 		{Key: "find", Value: r.watch.Readable}, {Key: "filter", Value: bson.M{"_id": bson.MinKey{}}}, idOnly,
 		{Key: "readConcern", Value: bson.M{"level": "linearizable"}},
 	}, readpref.Primary())
@@ -234,7 +192,7 @@ func (r *changeReader) nudge(ctx context.Context) {
 	later := timestamp(reply.Lookup("$clusterTime", "clusterTime"))
 	everyShard := (&Watch{Collection: r.watch.Collection}).command(LogPosition{Time: later}, 0)
 	everyShard = append(everyShard, readConcern(later))
-	if opened, err := r.openOnPrimary(ctx, r.watch.Database, everyShard); err == nil {
+	if opened, err := r.client.openOnPrimary(ctx, r.watch.Database, everyShard); err == nil {
 		opened.close()
 	}
 }

@@ -49,15 +49,14 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 		}
 		defer release()
 	}
-	reader := &changeReader{Client: c, watch: w, at: from, until: until}
-	reader.start(ctx)
-	defer reader.stop()
+	head := readAhead(ctx, (&changeReader{client: c, watch: w, at: from, until: until}).read)
+	defer head.stop()
 
 	// A mongos reads its shards side by side already.
 	sliceable := !until.IsZero() && c.Server.Causal && !c.Server.Sharded && !from.Opaque()
 	var cutter cutter
 	size := 0
-	for changes := range reader.out {
+	for changes := range head.batches {
 		if err := each(changes); err != nil {
 			return err
 		}
@@ -66,11 +65,45 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 		}
 		if spare, release := c.logSlots.acquireSpare(c.sliceCursors() - 1); spare > 0 {
 			defer release()
-			reader.stop()
-			reader.at, cutter.sliceBytes = changes.Reached, backlogBytes/(1+spare)
-			cutter.learn(from.Time, reader.at.Time, size)
-			return c.readBacklog(ctx, reader, &cutter, 1+spare, each)
+			head.stop()
+			cutter.sliceBytes = backlogBytes / (1 + spare)
+			cutter.learn(from.Time, changes.Reached.Time, size)
+			rest := backlog{client: c, watch: w, from: changes.Reached, until: until, cutter: cutter, cursors: 1 + spare}
+			return rest.read(ctx, each)
 		}
 	}
-	return reader.err
+	return head.err
+}
+
+// prefetch is a read that runs in a goroutine of its own, one batch ahead of its consumer.
+type prefetch struct {
+	batches chan Changes
+	err     error // once batches is closed
+	cancel  context.CancelFunc
+}
+
+func readAhead(ctx context.Context, read func(context.Context, func(Changes) error) error) *prefetch {
+	ctx, cancel := context.WithCancel(ctx)
+	p := &prefetch{batches: make(chan Changes), cancel: cancel}
+	go func() {
+		defer close(p.batches)
+		defer cancel()
+		p.err = read(ctx, func(changes Changes) error {
+			select {
+			case p.batches <- changes:
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		})
+	}()
+	return p
+}
+
+// stop returns once the goroutine has ended.
+func (p *prefetch) stop() {
+	p.cancel()
+	for range p.batches {
+		continue
+	}
 }

@@ -97,18 +97,20 @@ func (c *Client) Readable(ctx context.Context, collections []Collection) (readab
 	// With no answer there are no privileges, and each collection is tried.
 	status, _ := c.run(ctx, "admin", bson.D{{Key: "connectionStatus", Value: 1}, {Key: "showPrivileges", Value: true}}, c.reads)
 	users, isListed := status.Lookup("authInfo", "authenticatedUsers").ArrayOK()
-	granted := map[[2]string]bool{{"", ""}: isListed && len(users) <= 5} // an empty array: the server has no logins
+	logins, _ := users.Values()
+	needsNoLogin := isListed && len(logins) == 0
+	granted := map[string]bool{} // by database; "" is every one
 	for _, privilege := range raw.Fields(status.Lookup("authInfo", "authenticatedUserPrivileges").Value) {
 		database, hasDatabase := bson.Raw(privilege.Value).Lookup("resource", "db").StringValueOK()
 		name, hasName := bson.Raw(privilege.Value).Lookup("resource", "collection").StringValueOK()
 		for _, action := range raw.Fields(raw.Field(privilege.Value, "actions").Value) {
-			if hasDatabase && hasName && action.StringValue() == "find" {
-				granted[[2]string{database, name}] = true
+			if hasDatabase && hasName && name == "" && action.StringValue() == "find" {
+				granted[database] = true
 			}
 		}
 	}
 	for _, collection := range collections {
-		if granted[[2]string{"", ""}] || granted[[2]string{collection.Database, ""}] ||
+		if needsNoLogin || granted[""] || granted[collection.Database] ||
 			!errors.Is(c.Reader(collection, nil, bson.Timestamp{}).Probe(ctx), ErrUnauthorized) {
 			readable = append(readable, collection)
 		} else {

@@ -37,7 +37,7 @@ func (c *cutter) seconds(at bson.Timestamp) float64 {
 	return float64(at.T) + min(1, float64(at.I)/max(1, c.perSecond))
 }
 
-// learn sets the stride from the size of a stretch that has been read.
+// learn sets the stride from the size of a span that has been read.
 func (c *cutter) learn(from, through bson.Timestamp, size int) {
 	span := max(c.seconds(through)-c.seconds(from), 1/c.perSecond)
 	c.stride = span * min(float64(c.sliceBytes)/float64(size+1), 3)

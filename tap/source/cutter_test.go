@@ -22,9 +22,9 @@ func TestEverySliceMovesOnAndAsksForEvents(t *testing.T) {
 			if !end.After(from) {
 				t.Fatalf("the slice after %v ends at %v: %+v", from, end, c)
 			}
-			reader := changeReader{at: event.Position, until: end, slice: &slice{start: from, cutter: c, batches: spread(1e4) - 1, events: spread(1e6) - 1}}
-			if count := reader.eventsLeft(); count < 1 || count > 1+2*c.sliceBytes/c.eventBytes {
-				t.Fatalf("it asks for %d events: %+v", count, reader.slice)
+			s := slice{reader: changeReader{at: event.Position, until: end}, start: from, cutter: c, replies: spread(1e4) - 1, events: spread(1e6) - 1}
+			if count := s.eventsLeft(); count < 1 || count > 1+2*c.sliceBytes/c.eventBytes {
+				t.Fatalf("it asks for %d events: %+v", count, s)
 			}
 			from, event.Position.Time = end, end
 		}

@@ -27,8 +27,12 @@ type Event struct {
 
 // HasShardKey reports whether the collection is sharded on more than _id.
 func (e *Event) HasShardKey() bool {
-	const idOnly = len("size" + "t_id\x00" + "\x00")
-	return len(e.Key) > idOnly+len(e.ID.Value)
+	for name := range raw.Fields(e.Key) {
+		if string(name) != "_id" {
+			return true
+		}
+	}
+	return false
 }
 
 var errShapelessEvent = fmt.Errorf("%w (its events lack a token, an operationType or a clusterTime); use INCREMENTAL or FULL_TABLE", ErrNoChangeStreams)

@@ -184,8 +184,12 @@ func (r Reader) Holds(ctx context.Context, class raw.Class) (bool, error) {
 // that the same data gives the same sample. A view gives its first rows.
 func (r Reader) Sample(ctx context.Context, count int, newest bool, each func(bson.Raw)) error {
 	options := []bson.E{{Key: "limit", Value: count}, {Key: "batchSize", Value: count}}
-	if !r.collection.Computed() {
-		options = append(options, bson.E{Key: "sort", Value: bson.M{"_id": map[bool]int{false: 1, true: -1}[newest]}})
+	switch {
+	case r.collection.Computed():
+	case newest:
+		options = append(options, bson.E{Key: "sort", Value: bson.M{"_id": -1}})
+	default:
+		options = append(options, idAscending)
 	}
 	// One batch bounds the sample in bytes too.
 	documents, err := r.findAll(ctx, nil, append(options, bson.E{Key: "singleBatch", Value: true})...)
