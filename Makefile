@@ -2,9 +2,9 @@
 TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap tap-jsonl pyarrow
 GO_TEST := go test -count=1 -parallel 4
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
-KILLS := 510
+KILLS := 540
 FUZZTIME := 2m
-FUZZERS := tap/record:FuzzEncoder tap:FuzzBookmark tap:FuzzCatalogShapes tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog tap/streammap:FuzzExpression
+FUZZERS := tap/record:FuzzEncoder tap/state:FuzzBookmark tap/plan:FuzzCatalogSchemas tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog tap/streammap:FuzzExpression
 
 .PHONY: build demo tools test test-versions soak fuzz bench lint generate dist
 

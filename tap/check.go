@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,11 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"tap-mongodb/tap/changes"
+	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/plan"
+	"tap-mongodb/tap/state"
 
 	"github.com/dustin/go-humanize"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -27,8 +33,8 @@ type checker struct {
 }
 
 // Diagnose is --check. It reports whether a sync could run, with a remedy for
-// each failure, and changes nothing. catalog and state may be nil.
-func Diagnose(ctx context.Context, settings *Settings, catalog *singer.Catalog, state *singer.State, out io.Writer, log *singer.Log) error {
+// each failure, and changes nothing. catalog and saved may be nil.
+func Diagnose(ctx context.Context, settings *config.Settings, catalog *singer.Catalog, saved *singer.State, out io.Writer, log *singer.Log) error {
 	c := &checker{out: out, redact: log.Redact}
 	var err error
 	switch c.Tap, err = Connect(ctx, settings, slog.New(log)); {
@@ -40,7 +46,7 @@ func Diagnose(ctx context.Context, settings *Settings, catalog *singer.Catalog, 
 	default:
 		defer c.Close()
 		c.checkServer(ctx)
-		c.checkStreams(ctx, catalog, state)
+		c.checkStreams(ctx, catalog, saved)
 	}
 	if c.failures > 0 {
 		return fmt.Errorf("--check found %d to mend; see the lines marked FAIL", c.failures)
@@ -74,79 +80,83 @@ func (c *checker) checkServer(ctx context.Context) {
 	c.line("server", err, "version %s, %s", version, topology)
 }
 
-func (c *checker) checkStreams(ctx context.Context, catalog *singer.Catalog, state *singer.State) {
-	if state == nil {
-		state = singer.NewState()
+func (c *checker) checkStreams(ctx context.Context, catalog *singer.Catalog, saved *singer.State) {
+	if saved == nil {
+		saved = singer.NewState()
 		c.print("note", "bookmarks", "no state was given, so none is checked. "+howToGetState)
-	} else if written := lastWritten(state); !written.IsZero() {
+	} else if written := lastWritten(saved); !written.IsZero() {
 		// Meltano's invoke passes whichever state an earlier command left behind.
 		c.print("note", "bookmarks", fmt.Sprintf("the state is from a run of %s, %s. If there was a later run, this is stale. %s",
 			written.UTC().Format(time.RFC3339), humanize.RelTime(written, time.Now().Add(time.Second), "ago", "ahead"), howToGetState))
 	} else {
 		c.print("note", "bookmarks", "the state does not say how old it is. "+howToGetState)
 	}
-	p, err := c.plan(ctx, catalog, state)
+	var bookmarks []state.Bookmark
+	p, err := c.plan(ctx, catalog, saved)
+	if err == nil {
+		bookmarks, err = c.resume(p, saved)
+	}
 	if err != nil {
 		c.line("streams", err, "")
 		return
 	}
-	c.line("streams", nil, "%d selected", len(p.streams))
+	c.line("streams", nil, "%d selected", len(p.Streams))
 	watchable := false
-	for _, s := range p.streams {
+	for i, s := range p.Streams {
 		c.checkReadable(ctx, s)
-		if s.method == LogBased {
-			c.checkChangeStream(ctx, s)
+		if s.Method == config.LogBased {
+			c.checkChangeStream(ctx, s, bookmarks[i].LogPosition())
 			watchable = true
-		} else if s.bookmark.Snapshot != firstDue {
-			c.line(s.id, nil, "its bookmark can resume, and does not expire")
+		} else if bookmarks[i].Snapshot != state.FirstDue {
+			c.line(s.ID, nil, "its bookmark can resume, and does not expire")
 		}
 	}
-	if !watchable && len(p.streams) > 0 {
-		c.noteChangeStreams(ctx, p.streams)
+	if !watchable && len(p.Streams) > 0 {
+		c.noteChangeStreams(ctx, p.Streams)
 	}
 }
 
 const howToGetState = "For Meltano's, run `meltano state get <state id> > state.json`, and add --state state.json"
 
 // lastWritten returns the latest time that any bookmark tells of, or zero.
-func lastWritten(state *singer.State) (latest time.Time) {
-	for _, b := range peekBookmarks(state) {
-		if at := max(b.ReadAt, 1000*int64(b.ClusterTime.T)); at > max(0, latest.UnixMilli()) {
-			latest = time.UnixMilli(at)
+func lastWritten(saved *singer.State) (latest time.Time) {
+	for _, history := range state.Histories(saved.Incoming()) {
+		if history.At.After(latest) {
+			latest = history.At
 		}
 	}
 	return latest
 }
 
-func (c *checker) checkReadable(ctx context.Context, s *stream) {
-	if !s.collection.Exists() {
-		c.line(s.id, fmt.Errorf("%s is missing, or the user may not see it; grant the read role, or deselect the stream", s.collection), "")
+func (c *checker) checkReadable(ctx context.Context, s *plan.Stream) {
+	if !s.Collection.Exists() {
+		c.line(s.ID, fmt.Errorf("%s is missing, or the user may not see it; grant the read role, or deselect the stream", s.Collection), "")
 		return
 	}
-	err := c.client.Reader(s.collection, s.rule.filter, bson.Timestamp{}).Probe(ctx)
-	size := "a " + s.collection.Kind + ", not counted"
-	if err == nil && !s.collection.Computed() {
+	err := c.client.Reader(s.Collection, s.Rule.Filter, bson.Timestamp{}).Probe(ctx)
+	size := "a " + s.Collection.Kind + ", not counted"
+	if err == nil && !s.Collection.Computed() {
 		var count int64
-		count, err = c.client.Count(ctx, s.collection)
+		count, err = c.client.Count(ctx, s.Collection)
 		size = humanize.Comma(count) + " documents"
 		if count > 0 {
-			size += ", " + humanize.Bytes(uint64(c.client.Bytes(ctx, s.collection)))
+			size += ", " + humanize.Bytes(uint64(c.client.Bytes(ctx, s.Collection)))
 		}
 	}
-	c.line(s.id, err, "readable by %s; %s", s.method, strings.TrimSuffix(size, ", 0 B"))
+	c.line(s.ID, err, "readable by %s; %s", s.Method, strings.TrimSuffix(size, ", 0 B"))
 }
 
-func (c *checker) probeChangeStream(ctx context.Context, s *stream) error {
-	if err := c.canWatch(s); err != nil {
+func (c *checker) probeChangeStream(ctx context.Context, s *plan.Stream) error {
+	if err := changes.CanWatch(c.client.Server, s); err != nil {
 		return err
 	}
-	return c.client.Probe(ctx, c.settings.watch(s.collection, s.collection.Name), c.client.Present(c.now))
+	return c.client.Probe(ctx, changes.Watch(c.settings, s.Collection, s.Collection.Name), c.client.Present(c.now))
 }
 
 // noteChangeStreams tells those who do not use LOG_BASED whether they could.
-func (c *checker) noteChangeStreams(ctx context.Context, streams []*stream) {
+func (c *checker) noteChangeStreams(ctx context.Context, streams []*plan.Stream) {
 	for _, s := range streams {
-		if !s.collection.Computed() {
+		if !s.Collection.Computed() {
 			if err := c.probeChangeStream(ctx, s); err != nil {
 				c.print("note", "change streams", "not needed here, and not available: "+err.Error())
 			} else {
@@ -157,25 +167,20 @@ func (c *checker) noteChangeStreams(ctx context.Context, streams []*stream) {
 	}
 }
 
-func (c *checker) checkChangeStream(ctx context.Context, s *stream) {
+func (c *checker) checkChangeStream(ctx context.Context, s *plan.Stream, position source.LogPosition) {
 	err := c.probeChangeStream(ctx, s)
-	c.line(s.id, err, "change streams work")
-	position := s.bookmark.logPosition()
+	c.line(s.ID, err, "change streams work")
 	if err != nil || position.IsZero() {
 		return
 	}
 
-	watch := c.settings.watch(s.collection, s.collection.Name)
-	err = c.client.Probe(ctx, watch, position)
-	if isAhead(position, c.now) {
-		err = errFromTheFuture
-	}
-	if err != nil {
-		c.line(s.id, fmt.Errorf("%w; reload the stream with --full-refresh or on_history_lost: resnapshot", err), "")
+	watch := changes.Watch(c.settings, s.Collection, s.Collection.Name)
+	if err = cmp.Or(changes.CheckClock(position, c.now), c.client.Probe(ctx, watch, position)); err != nil {
+		c.line(s.ID, fmt.Errorf("%w; reload the stream with --full-refresh or on_history_lost: resnapshot", err), "")
 		return
 	}
 	if position.Time.IsZero() {
-		c.line(s.id, nil, "its bookmark can resume")
+		c.line(s.ID, nil, "its bookmark can resume")
 		return
 	}
 	if c.oldest == nil {
@@ -189,5 +194,5 @@ func (c *checker) checkChangeStream(ctx context.Context, s *stream) {
 	if !c.oldest.IsZero() {
 		margin = fmt.Sprintf("%s from the oldest end of the oplog", max(0, position.Wall().Sub(*c.oldest)))
 	}
-	c.line(s.id, nil, "its bookmark can resume: %s behind now, %s", max(0, c.now.Wall.Sub(position.Wall())).Round(time.Second), margin)
+	c.line(s.ID, nil, "its bookmark can resume: %s behind now, %s", max(0, c.now.Wall.Sub(position.Wall())).Round(time.Second), margin)
 }

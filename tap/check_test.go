@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"tap-mongodb/tap/config"
+
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap"
@@ -26,7 +28,7 @@ func TestCheckReportsOnEachStream(t *testing.T) {
 }
 
 func (p *pipeline) check() (string, error) {
-	settings, err := tap.LoadSettings([]string{TempFile(p.t, "config.json", p.config)})
+	settings, err := config.Load([]string{TempFile(p.t, "config.json", p.config)})
 	Check(p.t, err)
 	var state *singer.State
 	if p.state != nil {
@@ -34,7 +36,7 @@ func (p *pipeline) check() (string, error) {
 		Check(p.t, err)
 	}
 	var report bytes.Buffer
-	log := singer.NewLog(&report, tap.Name, tap.EnvPrefix)
+	log := singer.NewLog(&report, tap.Name, config.EnvPrefix)
 	err = tap.Diagnose(p.t.Context(), settings, p.catalog, state, &report, log)
 	return report.String(), err
 }

@@ -2,15 +2,17 @@ package tap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"tap-mongodb/tap/plan"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
 	"tap-mongodb/singer"
-	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
 	"tap-mongodb/tap/table"
 )
@@ -21,17 +23,16 @@ const inferenceSample = 1000
 // Discover returns a stream for each collection and view that the settings
 // admit, and for each one in the state whose drop has yet to reach the target.
 // It reads no documents unless it infers columns.
-func (t *Tap) Discover(ctx context.Context, state *singer.State) (*singer.Catalog, error) {
-	collections, err := t.listCollections(ctx)
+func (t *Tap) Discover(ctx context.Context, saved *singer.State) (*singer.Catalog, error) {
+	inventory, err := t.inventory(ctx, saved)
 	if err != nil {
 		return nil, err
 	}
-	bookmarks := peekBookmarks(state)
-	catalog, err := t.discover(ctx, collections, bookmarks)
+	catalog, err := t.discover(ctx, inventory)
 	if err != nil {
 		return nil, err
 	}
-	return catalog, t.settings.checkRules(slices.Concat(collections, bookmarked(bookmarks)))
+	return catalog, inventory.CheckRules(nil)
 }
 
 // listCollections returns all that the configured databases hold.
@@ -64,23 +65,12 @@ func (t *Tap) listDatabases(ctx context.Context) ([]string, error) {
 			t.log.Warn(fmt.Sprintf("databases: %q matches no database that the user can see", pattern))
 		}
 	}
-	return slices.DeleteFunc(existing, func(name string) bool { return !t.settings.reads(name) }), nil
+	return slices.DeleteFunc(existing, func(name string) bool { return !t.settings.Reads(name) }), nil
 }
 
-// reads reports whether a database is among the configured ones.
-func (s *Settings) reads(database string) bool {
-	switch {
-	case s.Databases == nil:
-		return database == s.Database
-	case database == "admin" || database == "config" || database == "local":
-		return slices.Contains(s.Databases, database)
-	}
-	return len(s.Databases) == 0 || slices.ContainsFunc(s.Databases, func(pattern string) bool { return singer.Glob(pattern, database) })
-}
-
-func (t *Tap) discover(ctx context.Context, collections []source.Collection, bookmarks map[string]*Bookmark) (*singer.Catalog, error) {
-	vanished := t.vanished(collections, bookmarks)
-	if !slices.ContainsFunc(collections, func(c source.Collection) bool { return t.settings.admits(c.Name) }) && len(vanished) > 0 {
+func (t *Tap) discover(ctx context.Context, inventory plan.Inventory) (*singer.Catalog, error) {
+	collections, vanished := inventory.Collections, inventory.Vanished(nil)
+	if !slices.ContainsFunc(collections, func(c source.Collection) bool { return t.settings.Admits(c.Name) }) && len(vanished) > 0 {
 		return &singer.Catalog{Streams: vanished}, nil
 	}
 	if len(collections) == 0 {
@@ -90,7 +80,7 @@ func (t *Tap) discover(ctx context.Context, collections []source.Collection, boo
 	if err != nil {
 		return nil, err
 	}
-	ids := t.settings.streamIDs(admitted, bookmarks)
+	ids := inventory.StreamIDs(admitted)
 	vanished = slices.DeleteFunc(vanished, func(entry *singer.Entry) bool { return slices.Contains(ids, entry.ID) })
 	catalog := &singer.Catalog{Streams: append(make([]*singer.Entry, len(admitted)), vanished...)}
 	group, ctx := errgroup.WithContext(ctx)
@@ -98,11 +88,27 @@ func (t *Tap) discover(ctx context.Context, collections []source.Collection, boo
 	for i, collection := range admitted {
 		group.Go(func() error {
 			fields, err := t.inferFields(ctx, collection)
-			catalog.Streams[i] = t.settings.entry(ids[i], collection, fields)
+			catalog.Streams[i] = plan.NewEntry(t.settings, ids[i], collection, fields)
 			return err
 		})
 	}
 	return catalog, group.Wait()
+}
+
+// admit applies the filters and the user's rights.
+func (t *Tap) admit(ctx context.Context, collections []source.Collection) ([]source.Collection, error) {
+	admitted, err := t.settings.Admitted(collections, t.log)
+	if err != nil {
+		return nil, err
+	}
+	readable, refused := t.client.Readable(ctx, admitted)
+	for _, collection := range refused {
+		t.log.Info(fmt.Sprintf("leaving out %s, which the user may not read", collection))
+	}
+	if len(readable) == 0 {
+		return nil, errors.New("the user may read none of the collections; grant it the read role on the database")
+	}
+	return readable, nil
 }
 
 func (t *Tap) explainEmpty(ctx context.Context) error {
@@ -122,12 +128,12 @@ func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (si
 	if !t.settings.InferSchema {
 		return nil, nil
 	}
-	rule := t.settings.ruleFor(collection)
-	mask := record.NewMask(splitPaths(rule.Include), splitPaths(rule.Exclude), splitPaths(rule.Hash), t.settings.HashKey)
-	values := t.settings.values().PlainWriter()
+	rule := t.settings.RuleFor(collection)
+	mask := rule.Mask(t.settings.HashKey)
+	values := t.settings.Values().PlainWriter()
 	var inference table.Inference
 	for _, newest := range []bool{false, true} {
-		err := t.client.Reader(collection, rule.filter, bson.Timestamp{}).Sample(ctx, inferenceSample, newest, func(document bson.Raw) {
+		err := t.client.Reader(collection, rule.Filter, bson.Timestamp{}).Sample(ctx, inferenceSample, newest, func(document bson.Raw) {
 			inference.Add(mask.Apply(document), values)
 		})
 		if err != nil {
@@ -138,5 +144,5 @@ func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (si
 			break
 		}
 	}
-	return inference.Columns(t.settings.layout()), nil
+	return inference.Columns(t.settings.Layout()), nil
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"tap-mongodb/tap/config"
+
 	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
@@ -85,7 +87,7 @@ func (w *hookedWriter) Write(lines []byte) (int, error) {
 }
 
 func (p *pipeline) connect(ctx context.Context, log *slog.Logger) (*tap.Tap, error) {
-	settings, err := tap.LoadSettings([]string{TempFile(p.t, "config.json", p.config)})
+	settings, err := config.Load([]string{TempFile(p.t, "config.json", p.config)})
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +101,7 @@ func (p *pipeline) extract() (*Output, error) {
 	defer cancel(nil)
 	p.stop = func() { cancel(tap.ErrInterrupted) }
 	var stderr bytes.Buffer
-	stdout, log := &hookedWriter{hook: p.onWrite}, slog.New(singer.NewLog(&stderr, tap.Name, tap.EnvPrefix))
+	stdout, log := &hookedWriter{hook: p.onWrite}, slog.New(singer.NewLog(&stderr, tap.Name, config.EnvPrefix))
 	state, err := singer.ParseState(p.state)
 	Check(p.t, err)
 	connected, err := p.connect(ctx, log)

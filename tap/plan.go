@@ -1,90 +1,78 @@
 package tap
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/plan"
+	"tap-mongodb/tap/preflight"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/state"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
-// plan is what a run will read.
-type plan struct {
-	streams []*stream
-	// collections are all that the databases hold, selected or not.
-	collections []source.Collection
-	// bookmarks are all that the state holds, by id.
-	bookmarks map[string]*Bookmark
+// inventory lists the databases, and reads what planning needs from the state.
+func (t *Tap) inventory(ctx context.Context, saved *singer.State) (plan.Inventory, error) {
+	collections, err := t.listCollections(ctx)
+	return plan.Inventory{Settings: t.settings, Collections: collections, Histories: state.Histories(saved.Incoming())}, err
 }
 
-// plan decides each selected stream's method, shape, name and starting point.
-// With no catalog, it discovers one.
-func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, state *singer.State) (*plan, error) {
-	collections, err := t.listCollections(ctx)
+// plan decides what a run reads, and checks that against the data. With no catalog, it discovers one.
+func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.State) (*plan.Plan, error) {
+	inventory, err := t.inventory(ctx, saved)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{collections: collections, bookmarks: peekBookmarks(state)}
 	given := catalog != nil
 	if !given {
-		if catalog, err = t.discover(ctx, collections, p.bookmarks); err != nil {
+		if catalog, err = t.discover(ctx, inventory); err != nil {
 			return nil, err
 		}
-	} else if len(collections) == 0 && len(state.Incoming()) == 0 {
+	} else if len(inventory.Collections) == 0 && len(saved.Incoming()) == 0 {
 		return nil, t.explainEmpty(ctx)
 	}
+	mayRead := func(c source.Collection) bool { return t.client.Reader(c, nil, bson.Timestamp{}).Probe(ctx) == nil }
+	p, err := inventory.Plan(catalog, mayRead, t.log)
+	if err == nil {
+		err = preflight.Check(ctx, t.client, p, t.log)
+	}
+	if err == nil && given {
+		t.warnOfStaleCatalog(ctx, p)
+	}
+	return p, err
+}
 
-	listed, err := t.locate(catalog, p)
-	if err != nil {
-		return nil, InputError{fmt.Errorf("catalog: %w", err)}
-	}
-	if err := t.settings.checkRules(slices.Concat(collections, listed, bookmarked(p.bookmarks))); err != nil {
-		return nil, err
-	}
-	known := slices.AppendSeq(t.settings.streamIDs(collections, p.bookmarks), maps.Keys(p.bookmarks))
-	for i, entry := range catalog.Streams {
-		known = append(known, entry.ID)
-		if !entry.Selected() {
-			continue
-		}
-		if !t.settings.admits(listed[i].Name) || !t.settings.reads(listed[i].Database) {
-			t.log.Info(fmt.Sprintf("leaving out %s, which the settings exclude", listed[i]))
-			continue
-		}
-		s, err := t.newStream(entry, listed[i])
+// resume returns the bookmark that each of the plan's streams starts from.
+func (t *Tap) resume(p *plan.Plan, saved *singer.State) ([]state.Bookmark, error) {
+	bookmarks := make([]state.Bookmark, len(p.Streams))
+	for i, s := range p.Streams {
+		bookmark, why, err := state.Resume(saved.Incoming()[s.ID], s, time.Now())
 		if err != nil {
-			return nil, err
+			return nil, config.InputError{Err: err}
 		}
-		s.dropped = t.wasDropped(ctx, s, p)
-		p.streams = append(p.streams, s)
+		if bookmarks[i] = bookmark; why != "" {
+			t.log.Info(why, singer.StreamKey, s.ID)
+		}
 	}
-	if err := p.name(t.settings, known); err != nil {
-		return nil, InputError{err}
-	}
-	if err := t.preflight(ctx, p); err != nil {
-		return nil, err
-	}
-	if given {
-		t.warnOfStaleCatalog(ctx, p, listed)
-	}
-	return p, p.resume(state)
+	return bookmarks, nil
 }
 
 // warnOfStaleCatalog names the collections that have come or gone since the catalog was made.
-func (t *Tap) warnOfStaleCatalog(ctx context.Context, p *plan, listed []source.Collection) {
+func (t *Tap) warnOfStaleCatalog(ctx context.Context, p *plan.Plan) {
 	const remedy = "Discover again: in Meltano, run with --refresh-catalog, or set use_cached_catalog to false"
-	for _, entry := range t.vanished(slices.Concat(p.collections, listed), p.bookmarks) {
+	for _, entry := range p.Vanished(p.Listed) {
 		t.log.Warn(fmt.Sprintf("%s.%s is gone, but the catalog lacks it, so its rows are not swept. Discover again, with --state", entry.Database, entry.Table))
 	}
-	inCatalog := byName(listed)
-	lacking := slices.DeleteFunc(slices.Clone(p.collections), func(c source.Collection) bool {
+	inCatalog := source.ByName(p.Listed)
+	lacking := slices.DeleteFunc(slices.Clone(p.Collections), func(c source.Collection) bool {
 		_, isListed := inCatalog[c.String()]
-		return isListed || !t.settings.admits(c.Name)
+		return isListed || !t.settings.Admits(c.Name)
 	})
 	if len(lacking) > 0 {
 		lacking, _ = t.client.Readable(ctx, lacking)
@@ -92,55 +80,4 @@ func (t *Tap) warnOfStaleCatalog(ctx context.Context, p *plan, listed []source.C
 	if len(lacking) > 0 {
 		t.log.Warn(fmt.Sprintf("the catalog lacks %s, which is therefore not read. %s", strings.Trim(fmt.Sprint(lacking), "[]"), remedy))
 	}
-}
-
-func byName(collections []source.Collection) map[string]source.Collection {
-	named := make(map[string]source.Collection, len(collections))
-	for _, collection := range collections {
-		named[collection.String()] = collection
-	}
-	return named
-}
-
-// locate returns each entry's collection, which may be missing. The database
-// setting wins over the catalog, so that one catalog serves several environments.
-func (t *Tap) locate(catalog *singer.Catalog, p *plan) ([]source.Collection, error) {
-	named, byID := byName(p.collections), map[string]source.Collection{}
-	for i, id := range t.settings.streamIDs(p.collections, p.bookmarks) {
-		byID[id] = p.collections[i]
-	}
-	listed, databases := make([]source.Collection, len(catalog.Streams)), map[string]bool{"": true}
-	for i, entry := range catalog.Streams {
-		guess := byID[entry.ID]
-		listed[i] = source.Collection{
-			Database: cmp.Or(t.settings.Database, entry.Database, guess.Database),
-			Name:     cmp.Or(entry.Table, guess.Name, entry.Stream, entry.ID),
-		}
-		if found, exists := named[listed[i].String()]; exists {
-			listed[i] = found
-		}
-		databases[entry.Database] = true
-		if len(databases) > 2 && t.settings.Databases == nil {
-			return nil, errors.New("it spans several databases; set databases in place of database")
-		}
-		if listed[i].Database == "" {
-			return nil, fmt.Errorf("stream %s has no database_name, which the databases setting needs; discover again", entry.ID)
-		}
-	}
-	return listed, nil
-}
-
-func (p *plan) resume(state *singer.State) error {
-	bookmarks, err := parseBookmarks(state.Incoming(), p.streams)
-	if err != nil {
-		return err
-	}
-	present := byName(p.collections)
-	for _, s := range p.streams {
-		if err := s.resume(bookmarks[s.id], present); err != nil {
-			return err
-		}
-		state.Track(s.id, s.bookmark)
-	}
-	return nil
 }

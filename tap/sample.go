@@ -2,8 +2,13 @@ package tap
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
+
+	"tap-mongodb/tap/output"
+	"tap-mongodb/tap/plan"
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/snapshot"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -13,35 +18,37 @@ import (
 
 // Sample is --test: it writes every stream's SCHEMA and, if asked, one record.
 // It takes no catalog and no state, and writes no STATE.
-func (t *Tap) Sample(ctx context.Context, job Job, withRecords bool) (err error) {
+func (t *Tap) Sample(ctx context.Context, out io.Writer, withRecords bool) error {
 	p, err := t.plan(ctx, nil, singer.NewState())
 	if err != nil {
 		return err
 	}
-	r := &run{Tap: t, Job: job, writer: singer.NewWriter(job.Out, nil, 0)}
-	defer func() { err = errors.Join(err, r.writer.Close()) }()
-	for _, s := range p.streams {
-		err := r.writer.Write(ctx, s.schemaMessages(false), nil)
-		if err == nil && withRecords {
-			err = r.newFeed(ctx, s).sample(ctx)
+	for _, s := range p.Streams {
+		renderer := output.NewRenderer(s, 0, t.log.With(singer.StreamKey, s.ID))
+		renderer.Lines = output.SchemaMessages(s, false)
+		if withRecords {
+			if err := t.sample(ctx, s, renderer); err != nil {
+				return fmt.Errorf("stream %s: %w", s.ID, err)
+			}
 		}
-		if err != nil {
-			return fmt.Errorf("stream %s: %w", s.id, err)
+		if _, err := out.Write(renderer.Lines); err != nil {
+			return fmt.Errorf("%w: %w", singer.ErrOutput, err)
 		}
 	}
 	return nil
 }
 
-func (f *feed) sample(ctx context.Context) error {
+func (t *Tap) sample(ctx context.Context, s *plan.Stream, renderer *output.Renderer) error {
+	reader := t.client.Reader(s.Collection, s.Rule.Filter, bson.Timestamp{})
 	var row record.Row
-	err := f.reader(bson.Timestamp{}).Sample(ctx, 1, false, func(document bson.Raw) { row = record.ScannedRow(document, 0) })
+	err := reader.Sample(ctx, 1, false, func(document bson.Raw) { row = snapshot.LoneRow(document, s.Format.Mask) })
 	if err != nil || row.Document == nil {
 		return err
 	}
-	row.Suffix = (&rowKeys{mask: f.format.Mask, copies: map[uint64]int{}}).suffix(row)
-	out := f.newEmitter(false)
-	if err := out.add(&row); err != nil {
-		return err
+	if like := record.Lookalike(row.ID); like != raw.Other {
+		if row.QuoteID, err = reader.Holds(ctx, like); err != nil {
+			return err
+		}
 	}
-	return out.flush(ctx, func(*Bookmark) {})
+	return renderer.Add(&row)
 }

@@ -7,11 +7,18 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"tap-mongodb/tap/changes"
+	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/output"
+	"tap-mongodb/tap/plan"
+	"tap-mongodb/tap/snapshot"
+	"tap-mongodb/tap/state"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/output/batch"
@@ -21,11 +28,6 @@ import (
 
 // ErrInterrupted is the cause to cancel a sync with, on a signal.
 var ErrInterrupted = errors.New("interrupted before the end; the next run goes on from the last STATE")
-
-var (
-	errTimeUp       = errors.New("max_run_seconds has passed")
-	errStreamFailed = errors.New("a stream has failed")
-)
 
 // Pace says how often a run checkpoints. Tests quicken it to see every step.
 type Pace struct {
@@ -56,10 +58,9 @@ type Job struct {
 type run struct {
 	*Tap
 	Job
-	writer *singer.Writer
-	files  *batch.Store // nil without batch_config
-	start  source.Moment
-	feeds  []*feed
+	target  output.Target
+	start   source.Moment
+	streams []*output.Stream
 
 	// unlimited ends on a signal or by abort, and limited also by max_run_seconds.
 	unlimited, limited context.Context
@@ -75,9 +76,9 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{Tap: t, Job: job, unlimited: ctx, limited: ctx, abort: abort}
-	if limit := t.settings.runLimit(); limit > 0 {
+	if limit := t.settings.RunLimit(); limit > 0 {
 		var stop context.CancelFunc
-		r.limited, stop = context.WithTimeoutCause(ctx, limit, errTimeUp)
+		r.limited, stop = context.WithTimeoutCause(ctx, limit, snapshot.ErrTimeUp)
 		defer stop()
 	}
 	var fail context.CancelFunc
@@ -93,127 +94,101 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 		return r.outcome(err)
 	}
 
-	r.writer = singer.NewWriter(job.Out, job.State, job.Pace.State)
+	r.target.Writer = singer.NewWriter(job.Out, job.State, job.Pace.State)
 	if err = r.announce(ctx); err == nil {
 		r.readStreams(p)
 	}
-	return r.outcome(errors.Join(err, r.writer.Close()))
-}
-
-func (s *Settings) runLimit() time.Duration {
-	return time.Duration(s.MaxRunSeconds * float64(time.Second))
-}
-
-// readStreams brings the change streams up to date first, since their bookmarks
-// can expire, and keeps them so while it scans the other streams. Those begin
-// by the middle of a limited run, however far behind the change streams are.
-func (r *run) readStreams(p *plan) {
-	var groups, caughtUp sync.WaitGroup
-	scansDone, scansDue := make(chan struct{}), make(chan struct{})
-	for _, group := range r.groupChangeStreams(r.unlimited, p) {
-		caughtUp.Add(1)
-		groups.Go(func() { group.sync(caughtUp.Done, scansDone) })
-	}
-	go func() { caughtUp.Wait(); close(scansDue) }()
-	select {
-	case <-scansDue:
-	case <-time.After(cmp.Or(r.settings.runLimit()/2, math.MaxInt64)):
-	}
-
-	r.scanInTurn()
-	close(scansDone)
-	groups.Wait()
+	return r.outcome(errors.Join(err, r.target.Writer.Close()))
 }
 
 // prepare does all that can fail before anything is written.
-func (r *run) prepare(ctx context.Context) (*plan, error) {
+func (r *run) prepare(ctx context.Context) (*plan.Plan, error) {
 	p, err := r.plan(ctx, r.Catalog, r.State)
+	if err != nil {
+		return nil, err
+	}
+	bookmarks, err := r.resume(p, r.State)
 	if err != nil {
 		return nil, err
 	}
 	if r.start, err = r.client.Now(ctx); err != nil {
 		return nil, fmt.Errorf("reading the cluster time: %w", err)
 	}
+	r.target = output.Target{ChunkBytes: r.Pace.ChunkBytes, OnFailure: r.onFailure}
 	if r.settings.Batch != nil {
-		if r.files, err = batch.Open(ctx, r.settings.Batch, Name, r.State, r.log); err != nil {
+		if r.target.Files, err = batch.Open(ctx, r.settings.Batch, Name, r.State, r.log); err != nil {
 			return nil, fmt.Errorf("batch_config: %w", err)
 		}
 	}
-	follows := false
-	for _, s := range p.streams {
-		follows = follows || s.method == LogBased
-		if s.method == LogBased && s.bookmark.logPosition().IsZero() && !r.client.Server.Standalone() {
-			s.bookmark.setLogPosition(r.client.Present(r.start))
+	for i, s := range p.Streams {
+		bookmark := bookmarks[i]
+		if s.Method == config.LogBased && bookmark.LogPosition().IsZero() && !r.client.Server.Standalone() {
+			bookmark = state.Apply(bookmark, state.LogReset{To: r.client.Present(r.start)})
 		}
-		r.feeds = append(r.feeds, r.newFeed(r.unlimited, s))
+		r.streams = append(r.streams, r.target.NewStream(s, bookmark, r.log.With(singer.StreamKey, s.ID), r.Meter.Task(s.ID)))
+		r.State.Track(s.ID, r.streams[i])
 	}
-	if r.settings.Follow && !follows {
+	if r.settings.Follow && !slices.ContainsFunc(r.streams, isLogBased) {
 		r.log.Warn("follow has no effect, since no stream is LOG_BASED")
 	}
 	return p, nil
 }
 
+func isLogBased(s *output.Stream) bool { return s.Plan.Method == config.LogBased }
+
+func (r *run) onFailure(s *output.Stream, err error) {
+	if errors.Is(err, singer.ErrOutput) {
+		r.abort(err)
+		return
+	}
+	if len(r.streams) > 1 {
+		s.Log.Error(err.Error())
+	}
+	r.fail()
+}
+
 // announce writes each SCHEMA, any sweep that is to be repeated, and a STATE with a whole bookmark for every stream.
 func (r *run) announce(ctx context.Context) error {
-	for _, f := range r.feeds {
-		lines := f.schemaMessages(r.files != nil)
-		if f.bookmark.SweepAgain {
-			lines = append(lines, f.sweepMessages()...)
-		}
-		if err := r.writer.Write(ctx, lines, func() { f.bookmark.SweepAgain = false }); err != nil {
+	for _, s := range r.streams {
+		if err := s.Announce(ctx); err != nil {
 			return err
 		}
 	}
-	return r.writer.Checkpoint(ctx)
+	return r.target.Writer.Checkpoint(ctx)
 }
 
-// eachFeed does some work for the feeds that have not failed, several at a time.
-func (r *run) eachFeed(feeds []*feed, work func(*feed)) {
-	var group errgroup.Group
-	group.SetLimit(r.settings.Parallelism)
-	for _, f := range feeds {
-		if f.err == nil {
-			group.Go(func() error { work(f); return nil })
-		}
+// readStreams brings the change streams up to date first, since their bookmarks
+// can expire, and keeps them so while it scans the other streams. Those begin
+// by the middle of a limited run, however far behind the change streams are.
+func (r *run) readStreams(p *plan.Plan) {
+	var following, caughtUp sync.WaitGroup
+	scansDone, scansDue := make(chan struct{}), make(chan struct{})
+	for _, follower := range r.followers(p, scansDone) {
+		ctx, progressed := r.untilProgress()
+		caughtUp.Add(1)
+		following.Go(func() { follower.Sync(ctx, progressed, caughtUp.Done) })
 	}
-	_ = group.Wait() // a feed keeps its own error
+	go func() { caughtUp.Wait(); close(scansDue) }()
+	select {
+	case <-scansDue:
+	case <-time.After(cmp.Or(r.settings.RunLimit()/2, math.MaxInt64)):
+	}
+
+	r.scanInTurn()
+	close(scansDone)
+	following.Wait()
 }
 
-// outcome logs the summary, and returns what the exit code depends on.
-func (r *run) outcome(err error) error {
-	var failed, unfinished []string
-	for _, f := range r.feeds {
-		f.report()
-		if f.err != nil {
-			failed = append(failed, fmt.Sprintf("stream %s: %v", f.id, f.err))
-		} else if !f.done {
-			unfinished = append(unfinished, f.id+f.remainder())
-		}
+func (r *run) followers(p *plan.Plan, scansDone <-chan struct{}) []*changes.Follower {
+	shared := &changes.Run{
+		Deployment: r.client, Server: r.client.Server, Settings: r.settings, Target: &r.target, Log: r.log, Start: r.start,
+		Slice: r.Pace.Slice, KeepAlive: r.Pace.KeepAlive, Failed: r.failed, OthersDone: scansDone,
+		NewReader: func(collection source.Collection, filter bson.D, after bson.Timestamp) changes.Reader {
+			return r.client.Reader(collection, filter, after).ForChangeStream()
+		},
 	}
-	if r.writer != nil {
-		r.Meter.Summarize()
-	}
-
-	cause := cmp.Or(context.Cause(r.unlimited), context.Cause(r.limited))
-	switch {
-	case errors.Is(cause, singer.ErrOutput):
-		return cause
-	case err != nil && !errors.Is(err, cause):
-		return err
-	case len(failed) == 1:
-		return errors.New(failed[0])
-	case len(failed) > 1:
-		return fmt.Errorf("%d of %d streams failed, first %s", len(failed), len(r.feeds), failed[0])
-	case cause == nil || (err == nil && len(unfinished) == 0):
-		return nil
-	case errors.Is(cause, errTimeUp) && r.writer == nil:
-		return errors.New("max_run_seconds passed before the first stream could start; raise it")
-	case errors.Is(cause, errTimeUp) || (r.settings.Follow && errors.Is(cause, ErrInterrupted)):
-		if len(unfinished) > 5 {
-			unfinished = append(unfinished[:5], fmt.Sprintf("and %d more", len(unfinished)-5))
-		}
-		r.log.Info("stopped at a checkpoint; left for the next run: " + strings.Join(unfinished, ", "))
-		return nil
-	}
-	return cause
+	streams := slices.DeleteFunc(slices.Clone(r.streams), func(s *output.Stream) bool { return !isLogBased(s) })
+	return shared.Followers(r.unlimited, streams, p.Collections, func(watch source.Watch) bool {
+		return !errors.Is(r.client.Probe(r.unlimited, watch, r.client.Present(r.start)), source.ErrUnauthorized)
+	})
 }

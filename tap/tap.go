@@ -1,4 +1,4 @@
-// Package tap is the Singer tap for MongoDB: its settings, discovery and sync.
+// Package tap wires the tap's packages into discovery, sync, --test and --check.
 // Tap.Sync is the place to start reading.
 package tap
 
@@ -7,17 +7,16 @@ import (
 	"errors"
 	"log/slog"
 
+	"tap-mongodb/tap/config"
+
 	"tap-mongodb/schemas"
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/address"
 	"tap-mongodb/tap/source"
 )
 
-// The program's name, and the prefix of its environment variables.
-const (
-	Name      = "tap-mongodb"
-	EnvPrefix = "TAP_MONGODB_"
-)
+// Name is the program's.
+const Name = "tap-mongodb"
 
 // About describes the tap.
 func About(version string) singer.About {
@@ -35,16 +34,16 @@ func About(version string) singer.About {
 
 // Tap is a connected tap.
 type Tap struct {
-	settings *Settings
+	settings *config.Settings
 	client   *source.Client
 	log      *slog.Logger
 }
 
 // Connect reaches the server and logs in.
-func Connect(ctx context.Context, settings *Settings, log *slog.Logger) (*Tap, error) {
-	client, err := settings.address.Connect(ctx, settings.Parallelism, log)
+func Connect(ctx context.Context, settings *config.Settings, log *slog.Logger) (*Tap, error) {
+	client, err := settings.Address.Connect(ctx, settings.Parallelism, log)
 	if _, isSetting := errors.AsType[*address.SettingError](err); isSetting {
-		return nil, InputError{err}
+		return nil, config.InputError{Err: err}
 	} else if err != nil {
 		return nil, err
 	}
@@ -53,11 +52,3 @@ func Connect(ctx context.Context, settings *Settings, log *slog.Logger) (*Tap, e
 
 // Close ends the connection.
 func (t *Tap) Close() { t.client.Close() }
-
-// InputError is a fault in the settings, the catalog or the state.
-type InputError struct{ Err error }
-
-func (e InputError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the cause.
-func (e InputError) Unwrap() error { return e.Err }

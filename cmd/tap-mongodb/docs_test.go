@@ -13,11 +13,12 @@ import (
 	"strings"
 	"testing"
 
+	"tap-mongodb/tap/config"
+
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/crypto/ssh"
 
 	. "tap-mongodb/singer/singertest"
-	"tap-mongodb/tap"
 	"tap-mongodb/tap/testserver"
 )
 
@@ -51,7 +52,7 @@ func TestTheManualsSettingsAreValid(t *testing.T) {
 		for _, block := range blocks {
 			var plugin struct{ Config Object }
 			Check(t, yaml.Unmarshal([]byte(variables.Replace(block)), &plugin))
-			if _, err := tap.LoadSettings([]string{base, TempFile(t, "config.json", plugin.Config)}); err != nil || plugin.Config == nil {
+			if _, err := config.Load([]string{base, TempFile(t, "config.json", plugin.Config)}); err != nil || plugin.Config == nil {
 				t.Errorf("%s: %v in\n%s", page, err, block)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	"tap-mongodb/tap/config"
+
 	"golang.org/x/term"
 
 	"tap-mongodb/singer"
@@ -21,10 +23,10 @@ const progressInterval = 30 * time.Second
 func main() {
 	var options flags
 	cli.Program{
-		About: tap.About, EnvPrefix: tap.EnvPrefix, Help: help, Flags: &options,
+		About: tap.About, EnvPrefix: config.EnvPrefix, Help: help, Flags: &options,
 		Run: func(ctx context.Context, log *singer.Log) error {
 			err := run(ctx, &options, log)
-			if _, isInput := errors.AsType[tap.InputError](err); isInput {
+			if _, isInput := errors.AsType[config.InputError](err); isInput {
 				return cli.BadInput(err)
 			}
 			return err
@@ -35,14 +37,14 @@ func main() {
 }
 
 func run(ctx context.Context, options *flags, log *singer.Log) error {
-	settings, err := tap.LoadSettings(options.Config)
+	settings, err := config.Load(options.Config)
 	if err != nil {
 		return err
 	}
 	log.Hide(settings.Secrets()...)
 	catalog, state, err := options.readInputs()
 	if err != nil {
-		return tap.InputError{Err: err}
+		return config.InputError{Err: err}
 	}
 	if options.Check {
 		return tap.Diagnose(ctx, settings, catalog, state, os.Stdout, log)
@@ -59,13 +61,13 @@ func run(ctx context.Context, options *flags, log *singer.Log) error {
 		}
 		return catalog.Write(os.Stdout)
 	}
+	if options.Test != "" {
+		return connected.Sample(ctx, os.Stdout, options.Test == "all")
+	}
 
 	meter, closeMeter := newMeter(log)
 	defer closeMeter()
 	job := tap.Job{Catalog: catalog, State: state, Out: os.Stdout, Meter: meter, Pace: tap.DefaultPace}
-	if options.Test != "" {
-		return connected.Sample(ctx, job, options.Test == "all")
-	}
 	if job.State == nil {
 		job.State = singer.NewState()
 	}

@@ -33,6 +33,8 @@ type Format struct {
 type Row struct {
 	ID       bson.RawValue
 	Document bson.Raw
+	// QuoteID puts a string id in quotes, to tell it from its Lookalike.
+	QuoteID bool
 	// Suffix tells apart the rows of a view that share or lack an _id.
 	Suffix []byte
 	// Time is the cluster time in epoch seconds, or 0.
@@ -46,10 +48,16 @@ type Row struct {
 // Deleted reports whether the row stands for a document that is gone.
 func (r *Row) Deleted() bool { return r.Operation == "delete" }
 
+// AsDelete returns the row that removes this one's document.
+func (r Row) AsDelete() Row {
+	r.Operation, r.Document = "delete", IDDocument(r.ID)
+	r.Event = raw.Without(r.Event, "fullDocument", "updateDescription")
+	return r
+}
+
 // Encoder writes records. Each goroutine needs its own.
 type Encoder struct {
 	*Format
-	ids      *IDs
 	columns  []column
 	json     jsonWriter // in the stream's mode
 	plain    jsonWriter
@@ -71,9 +79,9 @@ type column struct {
 	field  *table.Type
 }
 
-// NewEncoder returns an encoder that shares the stream's ids with its others.
-func (f *Format) NewEncoder(ids *IDs) *Encoder {
-	e := &Encoder{Format: f, ids: ids, masker: masker{Mask: f.Mask}, slotOf: map[string]int{}}
+// NewEncoder returns an encoder of this format.
+func (f *Format) NewEncoder() *Encoder {
+	e := &Encoder{Format: f, masker: masker{Mask: f.Mask}, slotOf: map[string]int{}}
 	e.json.Values, e.plain.Values = f.Values, f.Values
 	e.plain.Mode, e.plain.KeepNUL = Plain, f.Values.KeepNUL || f.Values.Mode == Canonical
 	for _, property := range f.Columns {
@@ -113,9 +121,7 @@ func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err err
 
 	e.idText = append(e.idText[:0], "id|"...)
 	if !row.ID.IsZero() {
-		if e.idText, err = e.ids.append(e.idText, row.ID); err != nil {
-			return dst, err
-		}
+		e.idText = appendID(e.idText, row.ID, row.QuoteID)
 	}
 	e.idText = append(e.idText, row.Suffix...)
 	var event bson.Raw

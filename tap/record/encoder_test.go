@@ -14,7 +14,6 @@ import (
 
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
-	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 	. "tap-mongodb/tap/taptest"
 )
@@ -25,17 +24,17 @@ func marshal(t testing.TB, document any) bson.Raw {
 	return data
 }
 
-func newEncoder(format record.Format, held raw.ClassSet, columns ...string) *record.Encoder {
+func newEncoder(format record.Format, columns ...string) *record.Encoder {
 	for _, name := range columns {
 		format.Columns.Set(name, json.RawMessage(`{}`))
 	}
-	return format.NewEncoder(record.NewIDs(0, 0, func(class raw.Class) (bool, error) { return held.Has(class), nil }))
+	return format.NewEncoder()
 }
 
 // encode returns the JSON of a document.
 func encode(t testing.TB, values record.Values, document any) string {
 	t.Helper()
-	text, err := newEncoder(record.Format{Values: values}, 0, "document").Append(nil, &record.Row{Document: marshal(t, document)}, time.Time{})
+	text, err := newEncoder(record.Format{Values: values}, "document").Append(nil, &record.Row{Document: marshal(t, document)}, time.Time{})
 	Check(t, err)
 	if !json.Valid(text) || !utf8.Valid(text) {
 		t.Fatalf("not valid JSON in UTF-8: %q", text)
@@ -118,10 +117,8 @@ func TestRelaxedJSONAgreesWithTheDriver(t *testing.T) {
 	}
 }
 
-const everyClass = ^raw.ClassSet(0)
-
 func TestReplacementsAreCountedWithTheFirstPlace(t *testing.T) {
-	encoder := newEncoder(record.Format{}, 0, "document")
+	encoder := newEncoder(record.Format{}, "document")
 	for id := range 2 {
 		row := record.ScannedRow(marshal(t, bson.M{"_id": id, "a": bson.A{1, bson.M{"b": "\x00\x00"}}}), 0)
 		_, err := encoder.Append(nil, &row, time.Time{})
@@ -153,7 +150,7 @@ func FuzzEncoder(f *testing.F) {
 				row = record.ScannedRow(document, 1)
 			}
 		}
-		text, err := newEncoder(format, everyClass, "object_id", "replication_key", "document", "_overflow").Append(nil, &row, time.Time{})
+		text, err := newEncoder(format, "object_id", "replication_key", "document", "_overflow").Append(nil, &row, time.Time{})
 		if (err != nil && valid) || (err == nil && (!json.Valid(text) || !utf8.Valid(text))) {
 			t.Fatalf("%v: %q", err, text)
 		}

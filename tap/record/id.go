@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"unicode/utf8"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -20,76 +17,30 @@ import (
 // maxIDBytes keeps an object_id under the 2.7 kB that Postgres can index.
 const maxIDBytes = 2000
 
-// ErrIDClash means that strings which were written plainly now need quotes.
-var ErrIDClash = errors.New("the collection now holds ids of a type that some of its string ids read like")
-
-// IDs writes a stream's object_ids. A string that reads like an id of another
-// class is quoted only if the collection holds that class. Each such decision
-// is made once, when first needed, and kept in the bookmark.
-type IDs struct {
-	holds  func(raw.Class) (bool, error)
-	mutex  sync.Mutex
-	quoted atomic.Uint32
-	plain  atomic.Uint32
-}
-
-// NewIDs continues from earlier decisions. It calls holds to make new ones.
-func NewIDs(quoted, plain raw.ClassSet, holds func(raw.Class) (bool, error)) *IDs {
-	ids := &IDs{holds: holds}
-	ids.quoted.Store(uint32(quoted))
-	ids.plain.Store(uint32(plain))
-	return ids
-}
-
-// Decisions returns the classes whose lookalikes are quoted, and those whose are not.
-func (ids *IDs) Decisions() (quoted, plain raw.ClassSet) {
-	return raw.ClassSet(ids.quoted.Load()), raw.ClassSet(ids.plain.Load())
-}
-
-// append appends the object_id's text. After ErrIDClash, the decisions have the
-// clashing class as both quoted and plain.
-func (ids *IDs) append(dst []byte, id bson.RawValue) ([]byte, error) {
-	class, start := raw.ClassOf(id.Type), len(dst)
-	if _, plain := ids.Decisions(); plain.Has(class) {
-		ids.quoted.Or(uint32(raw.ClassSet(0).With(class)))
-		return dst, ErrIDClash
+// Lookalike returns the class of the ids that a string id could be taken for, or raw.Other.
+func Lookalike(id bson.RawValue) raw.Class {
+	if raw.ClassOf(id.Type) != raw.String || alwaysQuoted(raw.Text(id.Value)) {
+		return raw.Other
 	}
-	dst = appendNatural(dst, id)
-	if class == raw.String {
-		quote, err := ids.quotes(raw.Text(id.Value))
-		if err != nil {
-			return dst, err
-		}
-		if quote {
-			dst = appendExact(dst[:start], id)
-		}
+	return imitates(raw.Text(id.Value))
+}
+
+func alwaysQuoted(text []byte) bool {
+	return bytes.HasPrefix(text, []byte(`"`)) || bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text)
+}
+
+// appendID appends the text of an object_id.
+func appendID(dst []byte, id bson.RawValue, quoted bool) []byte {
+	start := len(dst)
+	if raw.ClassOf(id.Type) == raw.String && (quoted || alwaysQuoted(raw.Text(id.Value))) {
+		dst = appendExact(dst, id)
+	} else {
+		dst = appendNatural(dst, id)
 	}
 	if text := dst[start:]; len(text) > maxIDBytes {
 		dst = fmt.Appendf(dst[:start], "%s…%x", strings.ToValidUTF8(string(text[:maxIDBytes/2]), ""), sha256.Sum256(text))
 	}
-	return dst, nil
-}
-
-func (ids *IDs) quotes(text []byte) (bool, error) {
-	if bytes.HasPrefix(text, []byte(`"`)) || bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text) {
-		return true, nil
-	}
-	class := imitates(text)
-	if class == raw.Other {
-		return false, nil
-	}
-	ids.mutex.Lock()
-	defer ids.mutex.Unlock()
-	if quoted, plain := ids.Decisions(); quoted.Has(class) || plain.Has(class) {
-		return quoted.Has(class), nil
-	}
-	held, err := ids.holds(class)
-	if bit := uint32(raw.ClassSet(0).With(class)); held {
-		ids.quoted.Or(bit)
-	} else if err == nil {
-		ids.plain.Or(bit)
-	}
-	return held, err
+	return dst
 }
 
 // appendNatural appends a value as people write it: hex, the string, digits or

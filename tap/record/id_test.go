@@ -15,9 +15,10 @@ import (
 	. "tap-mongodb/tap/taptest"
 )
 
-func objectID(t *testing.T, held raw.ClassSet, id any) string {
+func objectID(t *testing.T, id any) string {
 	row := record.ScannedRow(marshal(t, bson.M{"_id": id}), 0)
-	text, err := newEncoder(record.Format{}, held, "object_id").Append(nil, &row, time.Time{})
+	row.QuoteID = record.Lookalike(row.ID) != raw.Other // as in a collection that holds every class
+	text, err := newEncoder(record.Format{}, "object_id").Append(nil, &row, time.Time{})
 	Check(t, err)
 	return JSON(string(text)).(Object)["object_id"].(string)
 }
@@ -37,7 +38,7 @@ func TestEqualIDsShareAnObjectID(t *testing.T) {
 		"007":                      {"007"},
 	} {
 		for _, id := range ids {
-			Equal(t, want, objectID(t, everyClass, id))
+			Equal(t, want, objectID(t, id))
 		}
 	}
 }
@@ -46,7 +47,7 @@ func TestDifferentIDsNeverShareAnObjectID(t *testing.T) {
 	random, owners := NewRandom(4), map[string]bson.RawValue{}
 	var claim func(id any, depth int)
 	claim = func(id any, depth int) {
-		text, value := objectID(t, everyClass, id), raw.KeyFor(bson.A{id}).Value().Array().Index(0)
+		text, value := objectID(t, id), raw.KeyFor(bson.A{id}).Value().Array().Index(0)
 		if owner, taken := owners[text]; taken && (raw.ClassOf(owner.Type) != raw.ClassOf(value.Type) || (value.Type != bson.TypeEmbeddedDocument && raw.Compare(owner, value) != 0)) {
 			t.Fatalf("%v and %v share %q", owner, value, text)
 		}

@@ -32,6 +32,15 @@ func (c Collection) Computed() bool { return c.Exists() && c.Kind != "collection
 
 func (c Collection) String() string { return c.Database + "." + c.Name }
 
+// ByName indexes collections by their String.
+func ByName(collections []Collection) map[string]Collection {
+	named := make(map[string]Collection, len(collections))
+	for _, collection := range collections {
+		named[collection.String()] = collection
+	}
+	return named
+}
+
 var listDatabases = bson.D{{Key: "listDatabases", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedDatabases", Value: true}}
 
 // Databases returns the names of those that the user may see.
@@ -138,7 +147,8 @@ func (c *Client) Bytes(ctx context.Context, collection Collection) int64 {
 }
 
 // LacksIndex reports whether it is certain that no index begins with the field.
-func (c *Client) LacksIndex(ctx context.Context, collection Collection, field string) bool {
+func (r Reader) LacksIndex(ctx context.Context, field string) bool {
+	c, collection := r.client, r.collection
 	indexes, err := c.collect(ctx, func() (*cursor, error) {
 		return c.open(ctx, collection.Database, bson.D{{Key: "listIndexes", Value: collection.Name}})
 	})

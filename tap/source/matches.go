@@ -23,16 +23,9 @@ const (
 	matchField = "id"
 )
 
-// Searching returns a reader of the documents that also match a filter on the
-// replication key. Its index may be walked, since a key only moves ahead in it.
-func (r Reader) Searching(keys bson.D) Reader {
-	r.search = keys
-	return r
-}
-
 // HasFewMatches reports whether a scan of the filter had better be ByFilterIndex.
 func (r Reader) HasFewMatches(ctx context.Context) (bool, error) {
-	if len(r.filter) == 0 || len(r.search) > 0 || !r.hasSnapshots() {
+	if len(r.filter) == 0 || !r.hasSnapshots() {
 		return false, nil
 	}
 	documents, err := r.client.Count(ctx, r.collection)
@@ -45,12 +38,6 @@ func (r Reader) HasFewMatches(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return matches < limit, err
-}
-
-// ByFilterIndex returns a reader whose scans let the server choose the index for the filter.
-func (r Reader) ByFilterIndex() Reader {
-	r.byFilterIndex = true
-	return r
 }
 
 // listMatches opens a cursor of the matching _ids in order. It is nil if the

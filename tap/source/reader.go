@@ -24,21 +24,32 @@ type Reader struct {
 }
 
 // Reader returns a reader. A nil filter matches everything.
-func (c *Client) Reader(collection Collection, filter bson.D, after bson.Timestamp) Reader {
+func (c *Client) Reader(collection Collection, filter bson.D, after bson.Timestamp) *Reader {
 	if !c.Server.Causal {
 		after = bson.Timestamp{}
 	}
-	return Reader{client: c, slots: c.slots, collection: collection, filter: filter, after: after}
+	return &Reader{client: c, slots: c.slots, collection: collection, filter: filter, after: after}
 }
 
 // ForChangeStream returns a reader whose scans take turns with the change streams, not with other scans.
-func (r Reader) ForChangeStream() Reader {
+func (r Reader) ForChangeStream() *Reader {
 	r.slots = r.client.logSlots
-	return r
+	return &r
 }
 
-// Unfiltered returns a reader of all the collection's documents.
-func (r Reader) Unfiltered() Reader {
+// Collection returns what it reads.
+func (r Reader) Collection() Collection { return r.collection }
+
+// CatchUp has later reads see all that has been written so far.
+func (r *Reader) CatchUp(ctx context.Context) error {
+	now, err := r.client.Now(ctx)
+	if r.client.Server.Causal && err == nil {
+		r.after = now.Cluster
+	}
+	return err
+}
+
+func (r Reader) unfiltered() Reader {
 	r.filter, r.search = nil, nil
 	return r
 }
@@ -99,14 +110,16 @@ func (r Reader) count(ctx context.Context, ways []access, stages []any, options 
 	return raw.Field(found[0], "n").AsInt64(), err
 }
 
-// CountIDs counts the matching documents whose _id is in a range.
+// CountIDs counts all the documents whose _id is in a range.
 func (r Reader) CountIDs(ctx context.Context, ids raw.Range) (int64, error) {
-	return r.count(ctx, r.accessByID(), []any{bson.M{"$match": raw.And(r.filter, r.idFilter(ids))}})
+	return r.count(ctx, r.accessByID(), []any{bson.M{"$match": raw.And(r.idFilter(ids))}})
 }
 
-// Estimate returns the server's quick count of all the collection's documents.
-func (r Reader) Estimate(ctx context.Context) (int64, error) {
-	return r.client.Count(ctx, r.collection)
+// Estimate returns the server's quick count of all the collection's documents,
+// and whether that may include the leftovers of chunk migrations.
+func (r Reader) Estimate(ctx context.Context) (count int64, hasOrphans bool, err error) {
+	count, err = r.client.Count(ctx, r.collection)
+	return count, r.client.Server.Sharded, err
 }
 
 // Probe checks that the collection and the filter may be used. It reads nothing.
@@ -130,7 +143,7 @@ func (r Reader) Verify(ctx context.Context) error {
 
 // TopID returns the _id that is skip places below the highest one in a range, or no key if there is none.
 func (r Reader) TopID(ctx context.Context, ids raw.Range, skip int) (raw.Key, error) {
-	document, err := r.Unfiltered().first(ctx, "_id", -1, r.idFilter(ids), skip)
+	document, err := r.unfiltered().first(ctx, "_id", -1, r.idFilter(ids), skip)
 	return idOf(document), err
 }
 
@@ -156,6 +169,7 @@ func idOf(document bson.Raw) raw.Key { return raw.KeyOf(raw.Field(document, "_id
 
 // HighestIDs returns the highest _id of each class, lowest class first.
 func (r Reader) HighestIDs(ctx context.Context) ([]raw.Key, error) {
+	r = r.unfiltered()
 	lowest, err := r.first(ctx, "_id", 1, nil, 0)
 	var highest []raw.Key
 	for filter := (bson.D{}); lowest != nil && err == nil; {

@@ -19,11 +19,21 @@ const shardedCursorAge = 20 * time.Second
 // ends the read, and is returned as it is.
 type BatchFunc func(documents []bson.Raw, more bool) error
 
+// Query is what a scan reads.
+type Query struct {
+	IDs raw.Range
+	// Search, if set, is a filter on the replication key. Its index may be walked, since a key only moves ahead in it.
+	Search bson.D
+	// ByFilterIndex lets the server choose the index for the reader's filter.
+	ByFilterIndex bool
+}
+
 // Scan reads a range in _id order, under the collection's collation. It sees
 // every document that matches from its start to its end. A lost cursor,
 // connection or primary reopens after the last _id.
-func (r Reader) Scan(ctx context.Context, ids raw.Range, each BatchFunc) error {
-	return r.scan(ctx, ids, each)
+func (r Reader) Scan(ctx context.Context, query Query, each BatchFunc) error {
+	r.search, r.byFilterIndex = query.Search, query.ByFilterIndex
+	return r.scan(ctx, query.IDs, each)
 }
 
 // ScanIDs is Scan for the _ids alone, which the index can answer.

@@ -21,7 +21,7 @@ const (
 // its documents. An open end is closed at the present highest _id: then the
 // parts can use plain bounds, and a busy writer cannot keep a scan going.
 func (r Reader) Split(ctx context.Context, ids raw.Range, parts, documentBytes int) (_ []raw.Range, documents int64, err error) {
-	r = r.Unfiltered()
+	r = r.unfiltered()
 	if ids.Through.IsZero() {
 		if ids.Through, err = r.TopID(ctx, raw.Range{}, 0); ids.Through.IsZero() {
 			return []raw.Range{ids}, 0, err

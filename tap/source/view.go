@@ -11,7 +11,8 @@ import (
 // ScanRows reads a view or time series in the server's order. Such a read has
 // no place to resume from: after a transient error it calls restart, and
 // begins again.
-func (r Reader) ScanRows(ctx context.Context, restart func() error, each BatchFunc) error {
+func (r Reader) ScanRows(ctx context.Context, search bson.D, restart func() error, each BatchFunc) error {
+	r.search = search
 	release, err := r.slots.acquire(ctx)
 	if err != nil {
 		return err
@@ -49,7 +50,8 @@ func (r Reader) readRows(ctx context.Context, restart func() error, each BatchFu
 
 // RowIDs has the server go through a view or time series. It returns the
 // classes of its _ids, and the _ids that stand more than once.
-func (r Reader) RowIDs(ctx context.Context) (classes raw.ClassSet, repeated []bson.RawValue, err error) {
+func (r Reader) RowIDs(ctx context.Context, search bson.D) (classes raw.ClassSet, repeated []bson.RawValue, err error) {
+	r.search = search
 	var groups []bson.Raw
 	restart := func() error { groups = nil; return nil }
 	keep := func(documents []bson.Raw, _ bool) error { groups = append(groups, documents...); return nil }

@@ -1,0 +1,79 @@
+package changes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tap-mongodb/tap/output"
+	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/state"
+)
+
+// clockSlack is how far ahead of the server a bookmark may be.
+const clockSlack = time.Minute
+
+var errFromTheFuture = errors.New("the bookmark is ahead of the server's clock, so it is from another cluster or from before a restore")
+
+// CheckClock returns an error for a position that the server has not reached.
+func CheckClock(position source.LogPosition, now source.Moment) error {
+	if position.Wall().After(now.Wall.Add(clockSlack)) && position.Time.T > now.Cluster.T+1 {
+		return errFromTheFuture
+	}
+	return nil
+}
+
+// loseHistory fails the members whose position cannot be resumed, or starts them again from now.
+func (f *Follower) loseHistory(ctx context.Context, reason error, isLost func(source.LogPosition) bool) error {
+	now, err := f.run.Deployment.Now(ctx)
+	if err != nil {
+		return err
+	}
+	f.each(ctx, f.members, func(m *member) error {
+		position, reason := m.position(), reason
+		if !isLost(position) {
+			return nil
+		}
+		if !position.Time.IsZero() {
+			reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
+		}
+		// A first snapshot that has not begun has nothing to lose.
+		begun := m.phase() != state.FirstDue
+		if m.losses++; m.losses > output.MaxRestarts || (begun && f.run.Settings.OnHistoryLost != "resnapshot") {
+			return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; "+
+				"to avoid this, run more often or keep a longer oplog", reason)
+		}
+		if m.losses > 1 {
+			time.Sleep(time.Second / 4) // DocumentDB has no history from before its streams were enabled
+		}
+		if begun || m.out.HasEmitted() {
+			m.out.Log.Warn(reason.Error())
+			if err := m.out.Restart(ctx, false, errors.New("some of its changes are lost")); err != nil {
+				return err
+			}
+		}
+		return m.out.Commit(ctx, state.LogReset{To: f.run.Deployment.Present(now)})
+	})
+	return context.Cause(ctx)
+}
+
+// checkMargin asks, beside the run, whether the oplog reaches back less than a
+// quarter further than the bookmark. The channel gives a warning, or "".
+func (f *Follower) checkMargin(ctx context.Context) <-chan string {
+	warning := make(chan string, 1)
+	if len(f.members) == 0 || f.earliest().Time.IsZero() {
+		close(warning)
+		return warning
+	}
+	server, watch, bookmark := f.run.Deployment, f.watch, f.earliest()
+	age := time.Unix(int64(f.now.Cluster.T), 0).Sub(bookmark.Wall())
+	go func() {
+		defer close(warning)
+		if age > 0 && server.SeemsLost(ctx, watch, source.Before(bookmark.Wall().Add(-age/4))) && !server.SeemsLost(ctx, watch, bookmark) {
+			warning <- fmt.Sprintf("a bookmark in %s came close to expiring: it was %s old, and the oplog holds little more. "+
+				"Run more often, or keep a longer oplog", watch.Database, age)
+		}
+	}()
+	return warning
+}

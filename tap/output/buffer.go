@@ -1,0 +1,105 @@
+package output
+
+import (
+	"context"
+	"time"
+
+	"tap-mongodb/tap/output/batch"
+	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/state"
+)
+
+// Buffer collects one goroutine's rows of one snapshot, or of one batch of
+// events, until they are flushed. Discard must follow.
+type Buffer struct {
+	stream   *Stream
+	ids      IDClasses
+	renderer *Renderer
+	files    []*batch.File // one for each output; nil if the rows become RECORDs
+}
+
+// NewBuffer returns a buffer whose rows go to batch files if mayUseFiles, and the run has any.
+func (s *Stream) NewBuffer(ids IDClasses, mayUseFiles bool) *Buffer {
+	b := &Buffer{stream: s, ids: ids, renderer: NewRenderer(s.Plan, s.Bookmark().RowVersion(), s.Log)}
+	if mayUseFiles && s.target.Files != nil {
+		b.files = make([]*batch.File, len(s.Plan.Outputs))
+	}
+	return b
+}
+
+// UsesFiles reports whether the rows go to batch files.
+func (b *Buffer) UsesFiles() bool { return b.files != nil }
+
+// Add takes a row.
+func (b *Buffer) Add(ctx context.Context, row *record.Row) error {
+	if err := b.stream.quote(ctx, row, b.ids); err != nil {
+		return err
+	}
+	if b.UsesFiles() {
+		return b.renderer.eachRecord(row, b.addToFile)
+	}
+	return b.renderer.Add(row)
+}
+
+func (b *Buffer) addToFile(output int, text []byte) (err error) {
+	if b.files[output] == nil {
+		to := b.stream.Plan.Outputs[output]
+		if b.files[output], err = b.stream.target.Files.Create(to.Name, to.Schema, b.renderer.version); err != nil {
+			return err
+		}
+	}
+	b.renderer.records++
+	return b.files[output].Append(text)
+}
+
+// Full reports whether it is time to flush.
+func (b *Buffer) Full() bool {
+	for _, file := range b.files {
+		if file != nil && file.Full() {
+			return true
+		}
+	}
+	return len(b.renderer.Lines) >= b.stream.target.ChunkBytes
+}
+
+// Flush writes all that was added, and then records the progress that it completes.
+func (b *Buffer) Flush(ctx context.Context, progress ...state.Progress) error {
+	s, r := b.stream, b.renderer
+	size := len(r.Lines)
+	var finished []*batch.File
+	for _, file := range b.files {
+		if file != nil {
+			message, err := file.Finish(ctx)
+			if err != nil {
+				return err
+			}
+			r.Lines, finished, size = append(r.Lines, message...), append(finished, file), size+file.Size()
+		}
+	}
+	err := s.target.Writer.Write(ctx, r.Lines, func() {
+		s.apply(progress...)
+		for _, file := range finished {
+			file.Announced()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	s.mutex.Lock()
+	s.replaced.Add(r.encoder.TakeReplacements())
+	s.emitted = s.emitted || r.records > 0
+	s.mutex.Unlock()
+	s.Task.Add(r.records, size, len(finished))
+	clear(b.files)
+	r.Lines, r.records, r.now = r.Lines[:0], 0, time.Now()
+	return nil
+}
+
+// Discard drops what was not flushed.
+func (b *Buffer) Discard() {
+	for _, file := range b.files {
+		if file != nil {
+			file.Discard()
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"tap-mongodb/singer"
+	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/source"
+)
+
+// History is what a bookmark tells of a stream's earlier runs.
+type History struct {
+	// Name is the one that it was emitted under.
+	Name       string
+	Collection source.Collection
+	Method     config.Method
+	Audit      bool
+	// Columns are the inferred fields that its maps may name.
+	Columns singer.Object
+	// WasRead says that a snapshot has begun. NeedsDrop says that a drop of the
+	// collection would have to reach the target, and has not.
+	WasRead, NeedsDrop bool
+	// At is the latest time that the bookmark tells of, or zero.
+	At time.Time
+}
+
+// Histories has one for each bookmark, selected or not, by stream id.
+type Histories map[string]History
+
+// Inventory is all that a plan is made from, but for the catalog.
+type Inventory struct {
+	Settings *config.Settings
+	// Collections are all that the databases hold, selected or not.
+	Collections []source.Collection
+	Histories   Histories
+}
+
+// Plan is what a run will read.
+type Plan struct {
+	Inventory
+	Streams []*Stream
+	// Listed are the catalog's collections, selected or not.
+	Listed []source.Collection
+	Masks  *Masks
+}
+
+// Plan decides each selected stream's method, columns and name. mayRead is
+// asked only about collections that are missing.
+func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection) bool, log *slog.Logger) (*Plan, error) {
+	listed, err := v.locate(catalog)
+	if err != nil {
+		return nil, config.InputError{Err: fmt.Errorf("catalog: %w", err)}
+	}
+	if err := v.CheckRules(listed); err != nil {
+		return nil, err
+	}
+	p := &Plan{Inventory: v, Listed: listed}
+	known := slices.AppendSeq(v.StreamIDs(v.Collections), maps.Keys(v.Histories))
+	for i, entry := range catalog.Streams {
+		known = append(known, entry.ID)
+		if !entry.Selected() {
+			continue
+		}
+		if !v.Settings.Admits(listed[i].Name) || !v.Settings.Reads(listed[i].Database) {
+			log.Info(fmt.Sprintf("leaving out %s, which the settings exclude", listed[i]))
+			continue
+		}
+		s, err := newStream(v.Settings, entry, listed[i], log)
+		if err != nil {
+			return nil, err
+		}
+		if err := v.checkID(s); err != nil {
+			return nil, config.InputError{Err: fmt.Errorf("stream %s: %w", s.ID, err)}
+		}
+		s.Dropped = v.seemsDropped(s) && mayRead(s.Collection)
+		p.Streams = append(p.Streams, s)
+	}
+	if err := v.name(p.Streams, known); err != nil {
+		return nil, config.InputError{Err: err}
+	}
+	p.Streams = slices.DeleteFunc(p.Streams, func(s *Stream) bool { return len(s.Outputs) == 0 })
+	p.Masks = newMasks(v, p.Streams)
+	for _, s := range p.Streams {
+		s.masks = p.Masks
+	}
+	if err := p.checkOrigins(); err != nil {
+		return nil, config.InputError{Err: err}
+	}
+	return p, nil
+}
+
+// CheckRules refuses an entry of the settings that matches no collection. It may
+// name one that is gone, if that is listed or has been loaded.
+func (v Inventory) CheckRules(listed []source.Collection) error {
+	return v.Settings.CheckRules(slices.Concat(v.Collections, listed, v.loaded()))
+}
+
+// loaded returns the collections of the bookmarks, as they were then.
+func (v Inventory) loaded() (collections []source.Collection) {
+	for _, id := range slices.Sorted(maps.Keys(v.Histories)) {
+		if collection := v.Histories[id].Collection; collection.Name != "" {
+			collections = append(collections, collection)
+		}
+	}
+	return collections
+}
+
+// Vanished returns an entry for each bookmark whose collection is neither there
+// nor listed, and whose drop has yet to reach the target.
+func (v Inventory) Vanished(listed []source.Collection) (entries []*singer.Entry) {
+	present := source.ByName(slices.Concat(v.Collections, listed))
+	for _, id := range slices.Sorted(maps.Keys(v.Histories)) {
+		history := v.Histories[id]
+		collection := history.Collection
+		if _, exists := present[collection.String()]; exists || !history.NeedsDrop || !v.Settings.Reads(collection.Database) || !v.Settings.Admits(collection.Name) {
+			continue
+		}
+		entry := NewEntry(v.Settings, id, collection, history.Columns)
+		entry.ReplicationMethod = string(history.Method)
+		if history.Audit {
+			entry.KeyProperties = singer.Names{"replication_key"}
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// seemsDropped reports whether a missing collection may count as empty though no
+// event said so: an earlier run read it, and its database is there. A wrong
+// server must not sweep a table.
+func (v Inventory) seemsDropped(s *Stream) bool {
+	history := v.Histories[s.ID]
+	return !s.Collection.Exists() && s.Sweeps && history.WasRead && history.Collection.String() == s.Collection.String() &&
+		slices.ContainsFunc(v.Collections, func(c source.Collection) bool { return c.Database == s.Collection.Database })
+}
+
+// checkID refuses to give a table to a collection whose name differs only in case from its owner's.
+func (v Inventory) checkID(s *Stream) error {
+	owner := v.Histories[s.ID].Collection
+	if owner.Name == s.Collection.Name || !strings.EqualFold(owner.Name, s.Collection.Name) || s.Rule.StreamName != "" ||
+		!source.ByName(v.Collections)[owner.String()].Exists() {
+		return nil
+	}
+	return fmt.Errorf("its table holds the collection %q, but the id now stands for %q. "+
+		"Discover again with --state, or set stream_name for each in the collections setting", owner.Name, s.Collection.Name)
+}

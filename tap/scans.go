@@ -1,0 +1,83 @@
+package tap
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/incremental"
+	"tap-mongodb/tap/output"
+	"tap-mongodb/tap/snapshot"
+	"tap-mongodb/tap/state"
+)
+
+// untilProgress returns a context that max_run_seconds ends only once
+// progressed has been called. Work whose first step takes longer than the
+// limit would otherwise start anew on every run, and never get anywhere.
+func (r *run) untilProgress() (_ context.Context, progressed func()) {
+	ctx, cancel := context.WithCancelCause(r.unlimited)
+	return ctx, sync.OnceFunc(func() { context.AfterFunc(r.limited, func() { cancel(context.Cause(r.limited)) }) })
+}
+
+// scanInTurn syncs the INCREMENTAL and FULL_TABLE streams, those that have
+// waited longest first. The ones that start at once are sure to make progress,
+// and so use up their turn. The others keep their place until they finish.
+func (r *run) scanInTurn() {
+	streams := slices.DeleteFunc(slices.Clone(r.streams), isLogBased)
+	slices.SortStableFunc(streams, func(a, b *output.Stream) int { return cmp.Compare(a.Bookmark().ReadAt, b.Bookmark().ReadAt) })
+	var group errgroup.Group
+	group.SetLimit(r.settings.Parallelism)
+	for place, s := range streams {
+		group.Go(func() (err error) {
+			ctx, progressed := r.limited, func() {}
+			if place < r.settings.Parallelism {
+				ctx, progressed = r.untilProgress()
+				err = s.Commit(ctx, state.TurnTaken{At: time.Now()})
+			}
+			if err == nil {
+				err = r.scan(ctx, s, progressed)
+			}
+			s.Finish(ctx, err)
+			return nil
+		})
+	}
+	_ = group.Wait() // a stream keeps its own error
+}
+
+// scan syncs one stream, and starts again if its snapshot is spoilt.
+func (r *run) scan(ctx context.Context, s *output.Stream, checkpointed func()) (err error) {
+	for at, collection := r.start, s.Plan.Collection; ; {
+		if b := s.Bookmark(); !collection.Exists() && (!s.Plan.Dropped || b.Snapshot != state.DueAfterDrop) {
+			if !b.Gone {
+				s.WarnMissing()
+			}
+			return nil
+		}
+		reader := r.client.Reader(collection, s.Plan.Rule.Filter, at.Cluster)
+		if s.Plan.Method == config.Incremental {
+			err = incremental.Sync(ctx, s, reader, at.Wall, checkpointed)
+		} else {
+			err = (&snapshot.Scanner{Out: s, MayUseFiles: true, Checkpointed: checkpointed}).ReadWhole(ctx, reader)
+		}
+		if !snapshot.Spoils(err) {
+			return err
+		}
+		if err = s.Restart(ctx, false, err); err == nil {
+			at, err = r.client.Now(ctx)
+		}
+		if err == nil {
+			collection, err = r.client.Refresh(ctx, collection)
+		}
+		if err == nil {
+			err = s.Plan.CheckOrigin(collection)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
