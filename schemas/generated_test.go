@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"tap-mongodb/singer/configure"
+
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/postgres"
 	. "tap-mongodb/singer/singertest"
@@ -16,7 +18,7 @@ import (
 // meltanoDefinition gives no setting a value: the programs apply their own defaults,
 // and the tap must be able to tell that log_based_key was not stated. The exception
 // is the loader's schema, which Meltano names after the tap, as for target-postgres.
-func meltanoDefinition(about singer.About, indent string, described bool) string {
+func meltanoDefinition(about configure.About, indent string, described bool) string {
 	lines := []string{"capabilities: [" + strings.Join(about.Capabilities, ", ") + "]", "settings:"}
 	for _, setting := range about.List() {
 		if strings.Contains(setting.Name, "*") || setting.Schema.Sub("properties") != nil {

@@ -72,7 +72,7 @@ func (f *Flag) UnmarshalJSON(text []byte) error {
 // ReadCatalog reads a --catalog file.
 func ReadCatalog(path string) (*Catalog, error) {
 	var catalog *Catalog
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err == nil {
 		catalog, err = ParseCatalog(text)
 	}

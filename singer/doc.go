@@ -1,4 +1,4 @@
-// Package singer is the Singer protocol at both ends: config, catalog and state
-// files, messages, a tap's Writer, a target's Reader, and logs as Meltano reads
-// them. It knows nothing of any particular source or destination.
+// Package singer is the Singer protocol at both ends: catalogs, states, schemas,
+// messages, a tap's Writer and a target's Reader. It knows nothing of any
+// particular source or destination.
 package singer

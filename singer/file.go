@@ -20,8 +20,8 @@ const (
 	maxJSONDepth = 200
 )
 
-// readText reads a file as UTF-8, or as its byte order mark says.
-func readText(path string) ([]byte, error) {
+// ReadText reads a file as UTF-8, or as its byte order mark says.
+func ReadText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -37,11 +37,11 @@ func readText(path string) ([]byte, error) {
 	case !utf8.Valid(text):
 		return nil, errors.New("the file is not UTF-8; save it as UTF-8")
 	}
-	return text, checkDepth(text)
+	return text, CheckDepth(text)
 }
 
-// checkDepth refuses nesting that would make the recursive readers slow.
-func checkDepth(text []byte) error {
+// CheckDepth refuses nesting that would make the recursive readers slow.
+func CheckDepth(text []byte) error {
 	depth, quoted := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {

@@ -26,7 +26,7 @@ func NewState() *State {
 // ReadState reads a --state file.
 func ReadState(path string) (*State, error) {
 	var state *State
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err == nil {
 		state, err = ParseState(text)
 	}

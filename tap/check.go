@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/tap/changes"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/plan"
@@ -34,7 +36,7 @@ type checker struct {
 
 // Diagnose is --check. It reports whether a sync could run, with a remedy for
 // each failure, and changes nothing. catalog and saved may be nil.
-func Diagnose(ctx context.Context, settings *config.Settings, catalog *singer.Catalog, saved *singer.State, out io.Writer, log *singer.Log) error {
+func Diagnose(ctx context.Context, settings *config.Settings, catalog *singer.Catalog, saved *singer.State, out io.Writer, log *logging.Log) error {
 	c := &checker{out: out, redact: log.Redact}
 	var err error
 	switch c.Tap, err = Connect(ctx, settings, slog.New(log)); {

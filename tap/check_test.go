@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/tap/config"
 
 	"tap-mongodb/singer"
@@ -36,7 +38,7 @@ func (p *pipeline) check() (string, error) {
 		Check(p.t, err)
 	}
 	var report bytes.Buffer
-	log := singer.NewLog(&report, tap.Name, config.EnvPrefix)
+	log := logging.NewLog(&report, tap.Name, config.EnvPrefix)
 	err = tap.Diagnose(p.t.Context(), settings, p.catalog, state, &report, log)
 	return report.String(), err
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/tap/plan"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -61,7 +63,7 @@ func (t *Tap) listDatabases(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	for _, pattern := range t.settings.Databases {
-		if !slices.ContainsFunc(existing, func(name string) bool { return singer.Glob(pattern, name) }) {
+		if !slices.ContainsFunc(existing, func(name string) bool { return spelling.Glob(pattern, name) }) {
 			t.log.Warn(fmt.Sprintf("databases: %q matches no database that the user can see", pattern))
 		}
 	}

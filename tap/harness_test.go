@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/tap/config"
 
 	"github.com/tidwall/gjson"
@@ -101,7 +103,7 @@ func (p *pipeline) extract() (*Output, error) {
 	defer cancel(nil)
 	p.stop = func() { cancel(tap.ErrInterrupted) }
 	var stderr bytes.Buffer
-	stdout, log := &hookedWriter{hook: p.onWrite}, slog.New(singer.NewLog(&stderr, tap.Name, config.EnvPrefix))
+	stdout, log := &hookedWriter{hook: p.onWrite}, slog.New(logging.NewLog(&stderr, tap.Name, config.EnvPrefix))
 	state, err := singer.ParseState(p.state)
 	Check(p.t, err)
 	connected, err := p.connect(ctx, log)

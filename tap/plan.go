@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/plan"
@@ -57,7 +59,7 @@ func (t *Tap) resume(p *plan.Plan, saved *singer.State) ([]state.Bookmark, error
 			return nil, config.InputError{Err: err}
 		}
 		if bookmarks[i] = bookmark; why != "" {
-			t.log.Info(why, singer.StreamKey, s.ID)
+			t.log.Info(why, logging.StreamKey, s.ID)
 		}
 	}
 	return bookmarks, nil

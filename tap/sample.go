@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/tap/output"
 	"tap-mongodb/tap/plan"
 	"tap-mongodb/tap/raw"
@@ -24,7 +26,7 @@ func (t *Tap) Sample(ctx context.Context, out io.Writer, withRecords bool) error
 		return err
 	}
 	for _, s := range p.Streams {
-		renderer := output.NewRenderer(s, 0, t.log.With(singer.StreamKey, s.ID))
+		renderer := output.NewRenderer(s, 0, t.log.With(logging.StreamKey, s.ID))
 		renderer.Lines = output.SchemaMessages(s, false)
 		if withRecords {
 			if err := t.sample(ctx, s, renderer); err != nil {

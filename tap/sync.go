@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/tap/changes"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/output"
@@ -125,7 +127,7 @@ func (r *run) prepare(ctx context.Context) (*plan.Plan, error) {
 		if s.Method == config.LogBased && bookmark.LogPosition().IsZero() && !r.client.Server.Standalone() {
 			bookmark = state.Apply(bookmark, state.LogReset{To: r.client.Present(r.start)})
 		}
-		r.streams = append(r.streams, r.target.NewStream(s, bookmark, r.log.With(singer.StreamKey, s.ID), r.Meter.Task(s.ID)))
+		r.streams = append(r.streams, r.target.NewStream(s, bookmark, r.log.With(logging.StreamKey, s.ID), r.Meter.Task(s.ID)))
 		r.State.Track(s.ID, r.streams[i])
 	}
 	if r.settings.Follow && !slices.ContainsFunc(r.streams, isLogBased) {

@@ -7,10 +7,11 @@ import (
 	"errors"
 	"log/slog"
 
+	"tap-mongodb/singer/configure"
+
 	"tap-mongodb/tap/config"
 
 	"tap-mongodb/schemas"
-	"tap-mongodb/singer"
 	"tap-mongodb/tap/address"
 	"tap-mongodb/tap/source"
 )
@@ -19,8 +20,8 @@ import (
 const Name = "tap-mongodb"
 
 // About describes the tap.
-func About(version string) singer.About {
-	return singer.About{
+func About(version string) configure.About {
+	return configure.About{
 		Name:        Name,
 		Description: "A Singer tap for MongoDB and DocumentDB: by _id, whole, or from change streams.",
 		Version:     version,

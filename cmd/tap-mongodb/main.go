@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/tap/config"
 
 	"golang.org/x/term"
@@ -24,7 +26,7 @@ func main() {
 	var options flags
 	cli.Program{
 		About: tap.About, EnvPrefix: config.EnvPrefix, Help: help, Flags: &options,
-		Run: func(ctx context.Context, log *singer.Log) error {
+		Run: func(ctx context.Context, log *logging.Log) error {
 			err := run(ctx, &options, log)
 			if _, isInput := errors.AsType[config.InputError](err); isInput {
 				return cli.BadInput(err)
@@ -36,7 +38,7 @@ func main() {
 	}.Main()
 }
 
-func run(ctx context.Context, options *flags, log *singer.Log) error {
+func run(ctx context.Context, options *flags, log *logging.Log) error {
 	settings, err := config.Load(options.Config)
 	if err != nil {
 		return err
@@ -75,7 +77,7 @@ func run(ctx context.Context, options *flags, log *singer.Log) error {
 }
 
 // newMeter draws bars if stderr is a terminal that the records do not go to as well.
-func newMeter(log *singer.Log) (meter *progress.Meter, closeMeter func()) {
+func newMeter(log *logging.Log) (meter *progress.Meter, closeMeter func()) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) || term.IsTerminal(int(os.Stdout.Fd())) || log.Structured() {
 		meter = progress.New(slog.New(log), nil, progressInterval)
 		return meter, meter.Close

@@ -6,7 +6,8 @@ import (
 	"log/slog"
 	"os"
 
-	"tap-mongodb/singer"
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/singer/cli"
 	"tap-mongodb/singer/postgres"
 )
@@ -37,7 +38,7 @@ func main() {
 	}.Main()
 }
 
-func (f *flags) run(ctx context.Context, log *singer.Log) error {
+func (f *flags) run(ctx context.Context, log *logging.Log) error {
 	settings, err := postgres.LoadSettings(f.Config)
 	if err != nil {
 		return cli.BadInput(err)

@@ -13,9 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/alecthomas/kong"
+	"tap-mongodb/singer/configure"
+	"tap-mongodb/singer/logging"
 
-	"tap-mongodb/singer"
+	"github.com/alecthomas/kong"
 )
 
 const (
@@ -35,14 +36,14 @@ func (f *Flags) common() *Flags { return f }
 
 // Program is a tap or a target.
 type Program struct {
-	About     func(version string) singer.About
+	About     func(version string) configure.About
 	EnvPrefix string
 	// Help comes before the flags in --help.
 	Help string
 	// Flags points to a struct that embeds Flags, with tags for kong.
 	Flags interface{ common() *Flags }
 	// Run does the work, once the flags are parsed.
-	Run func(ctx context.Context, log *singer.Log) error
+	Run func(ctx context.Context, log *logging.Log) error
 
 	// Messages is the file that Singer's messages pass through.
 	Messages *os.File
@@ -71,7 +72,7 @@ func (p Program) Main() {
 		debug.SetGCPercent(gcPercent)
 	}
 	about := p.About(version())
-	log := singer.NewLog(os.Stderr, about.Name, p.EnvPrefix)
+	log := logging.NewLog(os.Stderr, about.Name, p.EnvPrefix)
 	if err := p.run(about, log); err != nil {
 		slog.New(log).Error(err.Error())
 		if _, isInput := errors.AsType[inputError](err); isInput {
@@ -81,7 +82,7 @@ func (p Program) Main() {
 	}
 }
 
-func (p Program) run(about singer.About, log *singer.Log) error {
+func (p Program) run(about configure.About, log *logging.Log) error {
 	_, err := kong.Must(p.Flags, kong.Name(about.Name), kong.Description(p.Help), kong.Vars{"prefix": p.EnvPrefix}).Parse(os.Args[1:])
 	flags := p.Flags.common()
 	if flags.Format = strings.ToLower(flags.Format); err == nil && !slices.Contains([]string{"text", "json", "markdown"}, flags.Format) {

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/singer"
 )
 
@@ -121,7 +123,7 @@ func (l *loader) activateVersion(ctx context.Context, message *singer.Message) e
 func (l *loader) reportCounts() {
 	for name, s := range l.streams {
 		if s.unreported > 0 {
-			singer.LogMetric(s.log, singer.Metric{Type: "counter", Name: "record_count", Value: float64(s.unreported), Tags: map[string]string{"stream": name}})
+			logging.LogMetric(s.log, logging.Metric{Type: "counter", Name: "record_count", Value: float64(s.unreported), Tags: map[string]string{"stream": name}})
 			s.unreported = 0
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 
+	"tap-mongodb/singer/configure"
+
 	"tap-mongodb/schemas"
 	"tap-mongodb/singer"
 )
@@ -17,8 +19,8 @@ const (
 )
 
 // About describes the loader.
-func About(version string) singer.About {
-	return singer.About{
+func About(version string) configure.About {
+	return configure.About{
 		Name:         Name,
 		Description:  "A Singer target for PostgreSQL, with the settings and tables of MeltanoLabs' target-postgres.",
 		Version:      version,
@@ -46,7 +48,7 @@ type Settings struct {
 
 // LoadSettings reads and checks the settings, without touching the network.
 func LoadSettings(sources []string) (*Settings, error) {
-	text, err := singer.LoadTargetConfig(sources, []string{stockEnvPrefix, EnvPrefix}, schemas.LoaderSettings)
+	text, err := configure.LoadForTarget(sources, []string{stockEnvPrefix, EnvPrefix}, schemas.LoaderSettings)
 	if err != nil {
 		return nil, err
 	}

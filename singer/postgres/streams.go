@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"tap-mongodb/singer/logging"
+
 	"tap-mongodb/singer"
 )
 
@@ -40,7 +42,7 @@ func (l *loader) declareStream(message *singer.Message) error {
 }
 
 func (l *loader) newStream(name string) (*stream, error) {
-	s := &stream{log: l.log.With(singer.StreamKey, name), undeclared: map[string]bool{}}
+	s := &stream{log: l.log.With(logging.StreamKey, name), undeclared: map[string]bool{}}
 	target := nameTable(name, l.settings.DefaultTargetSchema, l.currentSchema)
 	if target.table == "" {
 		return nil, errors.New("the table is named by what follows the last hyphen, and that is empty")

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"tap-mongodb/singer"
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/tap/source"
 )
 
@@ -25,7 +26,7 @@ func (s *Settings) Admitted(collections []source.Collection, log *slog.Logger) (
 	for setting, patterns := range map[string][]collectionPattern{"filter_collections": s.wanted, "exclude_collections": s.unwanted} {
 		for _, pattern := range patterns {
 			if !slices.ContainsFunc(names, pattern.matches) {
-				log.Warn(fmt.Sprintf("%s: %q matches no collection; the nearest is %q", setting, pattern.text, singer.Nearest(pattern.text, names)))
+				log.Warn(fmt.Sprintf("%s: %q matches no collection; the nearest is %q", setting, pattern.text, spelling.Nearest(pattern.text, names)))
 			}
 		}
 	}
@@ -44,7 +45,7 @@ func (s *Settings) Reads(database string) bool {
 	case database == "admin" || database == "config" || database == "local":
 		return slices.Contains(s.Databases, database)
 	}
-	return len(s.Databases) == 0 || slices.ContainsFunc(s.Databases, func(pattern string) bool { return singer.Glob(pattern, database) })
+	return len(s.Databases) == 0 || slices.ContainsFunc(s.Databases, func(pattern string) bool { return spelling.Glob(pattern, database) })
 }
 
 // Admits reports whether filter_collections and exclude_collections let a collection through.
@@ -61,7 +62,7 @@ func (s *Settings) checkExclusions(collections []source.Collection) error {
 			continue
 		}
 		for _, c := range collections {
-			if (singer.Misspells(pattern.text, c.Name) || singer.Glob(pattern.text, c.Name) || pattern.text == c.String()) && s.Admits(c.Name) {
+			if (spelling.Misspells(pattern.text, c.Name) || spelling.Glob(pattern.text, c.Name) || pattern.text == c.String()) && s.Admits(c.Name) {
 				return fmt.Errorf("exclude_collections: %q matches no collection, but nearly matches %q, which would be loaded; "+
 					"write a name or a regular expression like orders_.*, or remove the entry", pattern.text, c.Name)
 			}

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer/configure"
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/tap/record"
 
 	"github.com/tidwall/gjson"
@@ -72,7 +75,7 @@ func (r *Rule) parseFilter(value gjson.Result) (err error) {
 	if r.Filter, err = filter.Parse(value.String()); err != nil {
 		return fmt.Errorf("filter is not Extended JSON, nor a query as mongosh Takes it: %w", err)
 	}
-	if value.IsObject() && singer.UnderMeltano() {
+	if value.IsObject() && configure.UnderMeltano() {
 		r.Filter = rejoinPaths("", r.Filter)
 	}
 	if err = filter.CheckExpansion(r.Filter); err != nil {
@@ -114,7 +117,7 @@ func CheckPath(path string) error {
 }
 
 func (r *Rule) matches(collection source.Collection) bool {
-	return singer.Glob(r.pattern, collection.Name) || singer.Glob(r.pattern, collection.String())
+	return spelling.Glob(r.pattern, collection.Name) || spelling.Glob(r.pattern, collection.String())
 }
 
 // Paths returns those of all its field lists.
@@ -168,7 +171,7 @@ func (s *Settings) CheckRules(collections []source.Collection) error {
 		for i, collection := range collections {
 			names[i] = collection.Name
 		}
-		return InputError{fmt.Errorf("collections: %q matches no collection; the nearest is %q", rule.pattern, singer.Nearest(rule.pattern, names))}
+		return InputError{fmt.Errorf("collections: %q matches no collection; the nearest is %q", rule.pattern, spelling.Nearest(rule.pattern, names))}
 	}
 	return nil
 }

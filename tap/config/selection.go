@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"tap-mongodb/singer"
+	"tap-mongodb/singer/spelling"
 )
 
 // Selection holds the property patterns of Meltano's select extra for one
@@ -24,7 +24,7 @@ func MeltanoSelection(streamID string) (selection Selection) {
 		stream, property, _ := strings.Cut(pattern, ".")
 		property = strings.ReplaceAll(property, "\x00", ".")
 		switch {
-		case !singer.Glob(strings.ReplaceAll(stream, "\x00", "."), streamID):
+		case !spelling.Glob(strings.ReplaceAll(stream, "\x00", "."), streamID):
 		case !negated && property == "":
 			selection.Included = append(selection.Included, "*")
 		case !negated:

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"tap-mongodb/singer/configure"
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/tap/table"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -97,7 +100,7 @@ func (e InputError) Unwrap() error { return e.Err }
 
 // Load reads the --config sources and checks all that needs no server.
 func Load(sources []string) (*Settings, error) {
-	text, err := singer.LoadConfig(sources, EnvPrefix, schemas.Settings)
+	text, err := configure.Load(sources, EnvPrefix, schemas.Settings)
 	if err != nil {
 		return nil, InputError{err}
 	}
@@ -166,7 +169,7 @@ func (s *Settings) prepareChangeStream() (err error) {
 	if s.StartAt == "" {
 		return nil
 	}
-	if moment, err := singer.ParseDate(s.StartAt); err == nil {
+	if moment, err := spelling.ParseDate(s.StartAt); err == nil {
 		s.Start = source.Before(moment)
 	} else if s.Start, err = source.ParseToken(s.StartAt); err != nil {
 		return fmt.Errorf("start_at: %w, nor a time like 2024-01-31T12:00:00Z", err)

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"tap-mongodb/singer/spelling"
+
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
-
-	"tap-mongodb/singer"
 )
 
 // kind is a group of BSON types that compare with each other, named as $type names it.
@@ -216,7 +216,7 @@ func momentOf(literal bson.RawValue) (time.Time, bool) {
 	case epoch >= earliestMilliseconds && epoch < 1000*earliestMilliseconds:
 		return time.UnixMilli(int64(epoch)).UTC(), true
 	}
-	moment, err := singer.ParseDate(plain)
+	moment, err := spelling.ParseDate(plain)
 	return moment, err == nil
 }
 

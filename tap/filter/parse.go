@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"tap-mongodb/singer/spelling"
+
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -58,7 +60,7 @@ func dateText(typed string) (string, error) {
 	if _, err := parseValue(`{"$date":` + quote(typed) + `}`); err == nil {
 		return quote(typed), nil
 	}
-	moment, err := singer.ParseDate(typed)
+	moment, err := spelling.ParseDate(typed)
 	return quote(moment.Format(dateLayout)), err
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/record"
@@ -134,7 +136,7 @@ func mapsMask(s *config.Settings, columns singer.Object, names ...string) *recor
 		if copied := gjson.GetBytes(entry.Value, "__source__"); copied.Str != "" {
 			pattern = copied.Str
 		}
-		if !gjson.ParseBytes(entry.Value).IsObject() || !slices.ContainsFunc(names, func(name string) bool { return singer.Glob(pattern, name) }) {
+		if !gjson.ParseBytes(entry.Value).IsObject() || !slices.ContainsFunc(names, func(name string) bool { return spelling.Glob(pattern, name) }) {
 			continue
 		}
 		for _, name := range singer.Members(entry.Value).Names() {

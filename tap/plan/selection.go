@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/tap/config"
 
 	"tap-mongodb/singer"
@@ -17,7 +19,7 @@ func (s *Stream) applySelect(entry *singer.Entry) error {
 	selection, columns := config.MeltanoSelection(entry.ID), entry.Schema.Properties()
 	pending := slices.DeleteFunc(selection.Excluded, func(pattern string) bool {
 		top, _, nested := strings.Cut(pattern, ".")
-		isColumn := slices.ContainsFunc(columns.Names(), func(name string) bool { return singer.Glob(top, name) })
+		isColumn := slices.ContainsFunc(columns.Names(), func(name string) bool { return spelling.Glob(top, name) })
 		// Without inference or events, the flat layout loads only its columns.
 		onlyColumns := s.Settings.Flat() && !s.Settings.InferSchema && len(s.Settings.EventFields) == 0
 		return (!nested && isColumn) || (onlyColumns && !isColumn && top != "document") || slices.ContainsFunc(entry.Deselected(), func(off []string) bool {
@@ -36,7 +38,7 @@ func (s *Stream) applySelect(entry *singer.Entry) error {
 		top, inner, nested := strings.Cut(pattern, ".")
 		column := singer.Schema(columns.Get(top))
 		holdsFields := top == "document" || (!table.IsEnvelope(top) && column.Sub("properties") == nil && column.Sub("items").Sub("properties") == nil)
-		whole := slices.ContainsFunc(selection.Included, func(other string) bool { return singer.Glob(other, top) || other == top+".*" })
+		whole := slices.ContainsFunc(selection.Included, func(other string) bool { return spelling.Glob(other, top) || other == top+".*" })
 		if nested && column != nil && holdsFields && !whole && s.Rule.Include == nil {
 			return fmt.Errorf("select names %s, but would load all of %s, not just %s; list the wanted fields in include_fields", pattern, top, inner)
 		}

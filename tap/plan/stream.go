@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer/logging"
+	"tap-mongodb/singer/spelling"
+
 	"tap-mongodb/tap/config"
 
 	"tap-mongodb/singer"
@@ -48,7 +51,7 @@ type Stream struct {
 
 func newStream(settings *config.Settings, entry *singer.Entry, collection source.Collection, log *slog.Logger) (*Stream, error) {
 	s := &Stream{
-		Settings: settings, log: log.With(singer.StreamKey, entry.ID),
+		Settings: settings, log: log.With(logging.StreamKey, entry.ID),
 		ID: entry.ID, Collection: collection, Rule: settings.RuleFor(collection),
 	}
 	requested, err := s.chooseMethod(entry)
@@ -74,7 +77,7 @@ func (s *Stream) chooseMethod(entry *singer.Entry) (requested config.Method, err
 	requested = s.Settings.Method
 	if chosen := entry.Method(); chosen != "" {
 		methods := []config.Method{config.Incremental, config.LogBased, config.FullTable}
-		i := slices.IndexFunc(methods, func(m config.Method) bool { return singer.SameWord(chosen, string(m)) })
+		i := slices.IndexFunc(methods, func(m config.Method) bool { return spelling.SameWord(chosen, string(m)) })
 		if i < 0 {
 			return "", fmt.Errorf("the catalog's replication method %q is not INCREMENTAL, LOG_BASED or FULL_TABLE", chosen)
 		}

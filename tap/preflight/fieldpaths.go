@@ -6,9 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"tap-mongodb/singer/spelling"
+
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"tap-mongodb/singer"
 	"tap-mongodb/tap/raw"
 )
 
@@ -53,7 +54,7 @@ func (f fieldPaths) near(path, collection string, allowTypos bool) (fields []str
 	}
 	for field := range f {
 		if slices.ContainsFunc(forms, func(form string) bool {
-			return singer.SameLetters(form, field) || (allowTypos && slices.EqualFunc(strings.Split(form, "."), strings.Split(field, "."), singer.Misspells))
+			return spelling.SameLetters(form, field) || (allowTypos && slices.EqualFunc(strings.Split(form, "."), strings.Split(field, "."), spelling.Misspells))
 		}) {
 			fields = append(fields, field)
 		}

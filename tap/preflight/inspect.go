@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"tap-mongodb/singer/configure"
+
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/plan"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
-	"tap-mongodb/singer"
 	"tap-mongodb/tap/filter"
 	"tap-mongodb/tap/raw"
 )
@@ -41,7 +42,7 @@ func (k checker) inspect(ctx context.Context, streams []*plan.Stream) error {
 	var all []*inspection
 	for _, s := range streams {
 		i := &inspection{stream: s, paths: s.Rule.Paths(), comparisons: filter.Comparisons(s.Rule.Filter), fields: fieldPaths{}}
-		if singer.UnderMeltano() {
+		if configure.UnderMeltano() {
 			i.texts = filter.ExpressionTexts(s.Rule.Filter)
 		}
 		if s.Collection.Exists() && (len(i.paths)+len(i.texts) > 0 || slices.ContainsFunc(i.comparisons, filter.Comparison.MayMislead)) {

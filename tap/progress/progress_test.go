@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"tap-mongodb/singer"
+	"tap-mongodb/singer/logging"
+
 	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/progress"
 )
@@ -33,7 +34,7 @@ func (s *screen) shows(t *testing.T, part string) {
 
 func TestProgressIsShownAsLinesOrAsBars(t *testing.T) {
 	var log, terminal screen
-	logger := slog.New(singer.NewLog(&log, "tap", "TAP_"))
+	logger := slog.New(logging.NewLog(&log, "tap", "TAP_"))
 	for _, meter := range []*progress.Meter{progress.New(logger, nil, time.Millisecond), progress.New(logger, &terminal, time.Hour)} {
 		defer meter.Close()
 		task := meter.Task("users")

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"tap-mongodb/singer/logging"
+
 	"github.com/dustin/go-humanize"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-
-	"tap-mongodb/singer"
 )
 
 // Task follows one stream. Its methods may be called from any goroutine.
@@ -31,7 +31,7 @@ type Task struct {
 
 // Task adds a stream.
 func (m *Meter) Task(name string) *Task {
-	task := &Task{meter: m, name: name, log: m.log.With(singer.StreamKey, name)}
+	task := &Task{meter: m, name: name, log: m.log.With(logging.StreamKey, name)}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.tasks = append(m.tasks, task)
@@ -148,5 +148,5 @@ func (t *Task) metric(kind, name string, value float64, tag ...string) {
 	if tag != nil {
 		tags[tag[0]] = tag[1]
 	}
-	singer.LogMetric(t.log, singer.Metric{Type: kind, Name: name, Value: value, Tags: tags})
+	logging.LogMetric(t.log, logging.Metric{Type: kind, Name: name, Value: value, Tags: tags})
 }

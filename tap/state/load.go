@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"tap-mongodb/singer/spelling"
+
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/schemas"
@@ -127,7 +129,7 @@ func (b *Bookmark) takeValue(value string) error {
 	if parts == nil {
 		return errors.New("its replication_key_value is not like 2024-01-31T12:00:00+00:00|<ObjectId>")
 	}
-	moment, err := singer.ParseTime(parts[1])
+	moment, err := spelling.ParseTime(parts[1])
 	last := raw.ObjectIDAt(moment.Unix())
 	if id, notThere := bson.ObjectIDFromHex(parts[2]); notThere == nil {
 		last = raw.KeyFor(id)

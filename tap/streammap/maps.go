@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer/spelling"
+
 	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
@@ -103,7 +105,7 @@ func (d *definition) parse(entries singer.Object) error {
 		case entry.Name == "__else__":
 			err = errors.New("it must be __NULL__")
 		case strings.HasPrefix(entry.Name, "__") && strings.HasSuffix(entry.Name, "__") && !slices.Contains(options, entry.Name):
-			err = fmt.Errorf("there is no such option; the nearest is %s", singer.Nearest(entry.Name, options))
+			err = fmt.Errorf("there is no such option; the nearest is %s", spelling.Nearest(entry.Name, options))
 		case isNull(value) && !slices.Contains(options, entry.Name):
 			d.fields = append(d.fields, mappedField{name: entry.Name})
 		case value.Type == gjson.Null:
@@ -133,8 +135,8 @@ func (m *Maps) Flattens() bool { return m.flattening != nil }
 // CheckNames refuses a map that matches none of the streams: a misspelt mask must not leak.
 func (m *Maps) CheckNames(streams []string) error {
 	for _, d := range m.definitions {
-		if !slices.ContainsFunc(streams, func(name string) bool { return singer.Glob(d.source, name) }) {
-			return fmt.Errorf("stream_maps: %q matches no stream; the nearest is %q", d.source, singer.Nearest(d.source, streams))
+		if !slices.ContainsFunc(streams, func(name string) bool { return spelling.Glob(d.source, name) }) {
+			return fmt.Errorf("stream_maps: %q matches no stream; the nearest is %q", d.source, spelling.Nearest(d.source, streams))
 		}
 	}
 	return nil
@@ -146,7 +148,7 @@ func (m *Maps) For(name, id string, schema singer.Schema, keys []string) ([]*Out
 	chosen := []*definition{{drop: m.dropOthers}}
 	for _, d := range m.definitions {
 		switch {
-		case !singer.Glob(d.source, name) && !singer.Glob(d.source, id):
+		case !spelling.Glob(d.source, name) && !spelling.Glob(d.source, id):
 		case d.isCopy:
 			chosen = append(chosen, d)
 		default:

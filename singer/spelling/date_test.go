@@ -1,11 +1,12 @@
-package singer_test
+package spelling_test
 
 import (
 	"math/rand/v2"
 	"testing"
 	"time"
 
-	"tap-mongodb/singer"
+	"tap-mongodb/singer/spelling"
+
 	. "tap-mongodb/singer/singertest"
 )
 
@@ -22,7 +23,7 @@ func TestATypedDateIsReadRightOrRefusedAsAmbiguous(t *testing.T) {
 			text := moment.Format(layout)
 			want, err := time.Parse(layout, text)
 			Check(t, err)
-			got, err := singer.ParseDate(text)
+			got, err := spelling.ParseDate(text)
 			if (err != nil) != (yearIsLast && ambiguous) || (err == nil && !got.Equal(want)) {
 				t.Fatalf("%s gave %v, %v", text, got, err)
 			}
@@ -35,7 +36,7 @@ func TestADateThatNeedsAGuessIsRefused(t *testing.T) {
 		"", "01/02/2024", "15/01/24", "1.2.3", "2024", "2024-01", "Jan 2024", "15 Jan", "1705276800", "yesterday", "31.02.2024", "2024-13-01",
 		"2024-01-15 10:00:00 EST", "15 Jan 2024 10:00 CET", "2024-01-15 and more", "8265A4F2C1000000012B0229296E04",
 	} {
-		if got, err := singer.ParseDate(text); err == nil {
+		if got, err := spelling.ParseDate(text); err == nil {
 			t.Errorf("%q gave %v", text, got)
 		}
 	}

@@ -1,35 +1,37 @@
-package singer
+package configure
 
 import (
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
+
+	"tap-mongodb/singer"
 )
 
 // About is what --about tells of a tap or a target.
 type About struct {
-	Name         string   `json:"name"`
-	Description  string   `json:"description"`
-	Version      string   `json:"version"`
-	Capabilities []string `json:"capabilities"`
-	Settings     Schema   `json:"settings"`
+	Name         string        `json:"name"`
+	Description  string        `json:"description"`
+	Version      string        `json:"version"`
+	Capabilities []string      `json:"capabilities"`
+	Settings     singer.Schema `json:"settings"`
 }
 
 // Setting is one setting, under its dotted name.
 type Setting struct {
 	Name   string
-	Schema Schema
+	Schema singer.Schema
 }
 
 // List returns the settings, each followed by those inside it. A "*" in a name
 // stands for a key that the user chooses.
 func (a About) List() []Setting { return listSettings("", a.Settings) }
 
-func listSettings(path string, schema Schema) []Setting {
+func listSettings(path string, schema singer.Schema) []Setting {
 	var settings []Setting
 	for _, property := range schema.Properties() {
-		setting := Setting{join(path, property.Name), Schema(property.Value)}
+		setting := Setting{join(path, property.Name), singer.Schema(property.Value)}
 		if setting.Schema.Keyword("description").Exists() {
 			settings = append(settings, setting)
 		}

@@ -1,4 +1,4 @@
-package singer
+package spelling
 
 import (
 	"path"

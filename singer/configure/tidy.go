@@ -1,4 +1,4 @@
-package singer
+package configure
 
 import (
 	"bytes"
@@ -8,13 +8,16 @@ import (
 	"strconv"
 	"strings"
 
+	"tap-mongodb/singer"
+	"tap-mongodb/singer/spelling"
+
 	"github.com/tidwall/gjson"
 )
 
 // tidy gives a setting, as people type it, the form that its schema declares.
 // It returns nil for a value that means "unset", and leaves what it cannot
 // mend for the validator to refuse.
-func tidy(path string, value json.RawMessage, schema Schema) (json.RawMessage, error) {
+func tidy(path string, value json.RawMessage, schema singer.Schema) (json.RawMessage, error) {
 	parsed := gjson.ParseBytes(value)
 	text := parsed.String()
 	if parsed.Type == gjson.Number {
@@ -51,35 +54,35 @@ func tidy(path string, value json.RawMessage, schema Schema) (json.RawMessage, e
 	return value, nil
 }
 
-func tidyText(path, text string, schema Schema) (json.RawMessage, error) {
+func tidyText(path, text string, schema singer.Schema) (json.RawMessage, error) {
 	if schema.Keyword("format").Str == "iso-date" {
-		parsed, err := ParseDate(text)
+		parsed, err := spelling.ParseDate(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		return mustMarshal(parsed), nil
+		return json.Marshal(parsed)
 	}
 	for _, choice := range schema.Keyword("enum").Array() {
-		if SameWord(text, choice.Str) {
-			return Quote(choice.Str), nil
+		if spelling.SameWord(text, choice.Str) {
+			return singer.Quote(choice.Str), nil
 		}
 	}
-	return Quote(text), nil
+	return singer.Quote(text), nil
 }
 
-func tidyObject(path string, parsed gjson.Result, schema Schema) (json.RawMessage, error) {
+func tidyObject(path string, parsed gjson.Result, schema singer.Schema) (json.RawMessage, error) {
 	parsed, err := unquoteJSON(path, parsed, "{")
 	declared, others := schema.Properties(), schema.Sub("additionalProperties")
 	if err != nil || !parsed.IsObject() || (declared == nil && others == nil) {
 		return json.RawMessage(parsed.Raw), err
 	}
-	members := Members([]byte(parsed.Raw))
+	members := singer.Members([]byte(parsed.Raw))
 	if err := checkRepeats(path, members); err != nil {
 		return nil, err
 	}
-	var tidied Object
+	var tidied singer.Object
 	for _, member := range members {
-		definition := Schema(declared.Get(member.Name))
+		definition := singer.Schema(declared.Get(member.Name))
 		if definition == nil {
 			definition = others
 		}
@@ -98,7 +101,7 @@ func tidyObject(path string, parsed gjson.Result, schema Schema) (json.RawMessag
 			value = json.RawMessage("{}")
 		}
 		if value != nil {
-			tidied = append(tidied, Member{member.Name, value})
+			tidied = append(tidied, singer.Member{member.Name, value})
 		}
 	}
 	if tidied == nil {
@@ -109,19 +112,19 @@ func tidyObject(path string, parsed gjson.Result, schema Schema) (json.RawMessag
 
 // unknownSetting points to the meant setting. The schema's keyword "replaces"
 // lists the settings of other taps that one of ours stands for.
-func unknownSetting(path, name string, declared Object) error {
+func unknownSetting(path, name string, declared singer.Object) error {
 	for _, setting := range declared {
-		for _, replaced := range Schema(setting.Value).Keyword("replaces").Array() {
+		for _, replaced := range singer.Schema(setting.Value).Keyword("replaces").Array() {
 			if replaced.Str == name {
 				return fmt.Errorf("unknown setting %q; here it is a part of %s", join(path, name), join(path, setting.Name))
 			}
 		}
 	}
-	return fmt.Errorf("unknown setting %q; the nearest is %q", join(path, name), join(path, Nearest(name, declared.Names())))
+	return fmt.Errorf("unknown setting %q; the nearest is %q", join(path, name), join(path, spelling.Nearest(name, declared.Names())))
 }
 
 // tidyList also takes a single item, and names separated by commas.
-func tidyList(path string, parsed gjson.Result, item Schema) (json.RawMessage, error) {
+func tidyList(path string, parsed gjson.Result, item singer.Schema) (json.RawMessage, error) {
 	parsed, err := unquoteJSON(path, parsed, "[{")
 	if err != nil {
 		return nil, err
@@ -130,7 +133,7 @@ func tidyList(path string, parsed gjson.Result, item Schema) (json.RawMessage, e
 	if parsed.Type == gjson.String {
 		elements = nil
 		for name := range strings.SplitSeq(strings.Trim(parsed.Str, ", "), ",") {
-			elements = append(elements, gjson.ParseBytes(Quote(name)))
+			elements = append(elements, gjson.ParseBytes(singer.Quote(name)))
 		}
 	}
 	tidied := make([][]byte, len(elements))
@@ -151,9 +154,9 @@ func unquoteJSON(path string, parsed gjson.Result, openers string) (gjson.Result
 	if parsed.Type != gjson.String || !strings.ContainsRune(openers, rune(text[0])) {
 		return parsed, nil
 	}
-	err := checkDepth(text)
+	err := singer.CheckDepth(text)
 	if err == nil {
-		err = DecodeJSON(text, new(json.RawMessage))
+		err = singer.DecodeJSON(text, new(json.RawMessage))
 	}
 	if err != nil {
 		return parsed, fmt.Errorf("%s: %w", path, err)
@@ -162,7 +165,7 @@ func unquoteJSON(path string, parsed gjson.Result, openers string) (gjson.Result
 }
 
 // checkRepeats refuses a name that stands twice: either value may be the meant one.
-func checkRepeats(path string, members Object) error {
+func checkRepeats(path string, members singer.Object) error {
 	seen := map[string]bool{}
 	for _, member := range members {
 		if seen[member.Name] {

@@ -1,9 +1,11 @@
-package singer_test
+package configure_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"tap-mongodb/singer/configure"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -19,7 +21,7 @@ var schema = singer.Schema(`{"type": "object", "additionalProperties": false, "p
 	"on": {"type": "boolean"}, "rules": {"type": "object", "additionalProperties": {"type": "object", "properties": {"key": {"type": "string"}}}}}}`)
 
 func load(t *testing.T, text string) (string, error) {
-	config, err := singer.LoadConfig([]string{TempFile(t, "config.json", text)}, "TAP_", schema)
+	config, err := configure.Load([]string{TempFile(t, "config.json", text)}, "TAP_", schema)
 	return string(config), err
 }
 
@@ -74,7 +76,7 @@ func TestBadConfigIsRefusedWithItsPlaceAndCause(t *testing.T) {
 func TestAMisspeltVariableIsRefused(t *testing.T) {
 	t.Setenv("TAP_SERVICE_HOST", "set by Kubernetes")
 	t.Setenv("TAP_PASWORD", "x")
-	_, err := singer.LoadConfig([]string{"ENV"}, "TAP_", schema)
+	_, err := configure.Load([]string{"ENV"}, "TAP_", schema)
 	Contains(t, fmt.Sprint(err), "TAP_PASWORD; did you mean TAP_PASSWORD?")
 }
 

@@ -1,4 +1,5 @@
-package singer
+// Package logging writes stderr as people and Meltano read it, with no secret in it.
+package logging
 
 import (
 	"cmp"
@@ -24,7 +25,7 @@ const metricKey = "metric_info"
 // that Meltano asks for, and blanks the secrets that it is told of.
 type Log struct {
 	*logOutput
-	stream string
+	attributes []slog.Attr
 }
 
 type logOutput struct {
@@ -89,23 +90,27 @@ func (l *Log) Enabled(_ context.Context, level slog.Level) bool { return level >
 // WithGroup implements slog.Handler.
 func (l *Log) WithGroup(string) slog.Handler { return l }
 
-// WithAttrs implements slog.Handler. Only StreamKey is kept: messages are whole sentences.
+// WithAttrs implements slog.Handler.
 func (l *Log) WithAttrs(attributes []slog.Attr) slog.Handler {
-	with := *l
-	for _, attribute := range attributes {
-		if attribute.Key == StreamKey {
-			with.stream = attribute.Value.String()
-		}
-	}
-	return &with
+	return &Log{l.logOutput, slices.Concat(l.attributes, attributes)}
 }
 
 // Handle implements slog.Handler.
-func (l *Log) Handle(_ context.Context, record slog.Record) error {
+func (l *Log) Handle(_ context.Context, record slog.Record) (err error) {
+	var stream, pairs string
 	var metric json.RawMessage
-	for attribute := range record.Attrs {
-		if attribute.Key == metricKey {
-			metric = mustMarshal(attribute.Value.Any())
+	extra := map[string]string{}
+	for _, attribute := range slices.AppendSeq(slices.Clone(l.attributes), record.Attrs) {
+		switch attribute.Key {
+		case StreamKey:
+			stream = attribute.Value.String()
+		case metricKey:
+			if metric, err = json.Marshal(attribute.Value.Any()); err != nil {
+				return err
+			}
+		default:
+			extra[attribute.Key] = l.Redact(attribute.Value.Resolve().String())
+			pairs += fmt.Sprintf(" %s=%q", attribute.Key, extra[attribute.Key])
 		}
 	}
 	level := record.Level.String()
@@ -114,8 +119,8 @@ func (l *Log) Handle(_ context.Context, record slog.Record) error {
 	}
 	message := l.Redact(record.Message)
 	// Meltano's console leaves out stream_name, so the message names the stream too.
-	if l.stream != "" && metric == nil {
-		message = l.stream + ": " + message
+	if stream != "" && metric == nil {
+		message = stream + ": " + message
 	}
 
 	var text []byte
@@ -126,24 +131,30 @@ func (l *Log) Handle(_ context.Context, record slog.Record) error {
 			"ts": float64(record.Time.UnixMicro()) / 1e6, "thread_name": "main",
 			"app_name": l.app, "stream_name": nil, "message": message,
 		}
-		if l.stream != "" {
-			fields["stream_name"] = l.stream
+		if stream != "" {
+			fields["stream_name"] = stream
 		}
 		if metric != nil {
 			fields[metricKey] = metric
 		}
-		text = line(fields)
+		if len(extra) > 0 {
+			fields["extra"] = extra
+		}
+		if text, err = json.Marshal(fields); err != nil {
+			return err
+		}
+		text = append(text, '\n')
 	} else {
 		if metric != nil {
 			message += ": " + string(metric)
 		}
-		message = strings.ReplaceAll(message, "\n", " ")
+		message = strings.ReplaceAll(message+pairs, "\n", " ")
 		text = fmt.Appendf(nil, "%s %s %s\n", record.Time.Format("2006-01-02 15:04:05"), level, message)
 	}
 
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	_, err := l.out.Write(text)
+	_, err = l.out.Write(text)
 	return err
 }
 

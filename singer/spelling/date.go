@@ -1,4 +1,4 @@
-package singer
+package spelling
 
 import (
 	"fmt"
@@ -37,6 +37,12 @@ func ParseDate(text string) (time.Time, error) {
 		return time.Time{}, refusal
 	}
 	return parsed.UTC(), nil
+}
+
+// IsAmbiguousDate reports whether a date's day and month could be either way round.
+func IsAmbiguousDate(text string) bool {
+	_, ambiguous := yearFirst(text)
+	return ambiguous
 }
 
 // yearFirst rewrites a numeric date that ends in its year, if the numbers tell

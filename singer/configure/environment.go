@@ -1,4 +1,4 @@
-package singer
+package configure
 
 import (
 	"errors"
@@ -9,13 +9,16 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mongodb/singer"
+	"tap-mongodb/singer/spelling"
+
 	"github.com/joho/godotenv"
 )
 
 // readEnvironment takes each setting from its variable, in the process or else
 // in ./.env. Every value is text here; tidy gives it its type.
-func readEnvironment(prefix string, schema Schema) (Object, error) {
-	text, err := readText(".env")
+func readEnvironment(prefix string, schema singer.Schema) (singer.Object, error) {
+	text, err := singer.ReadText(".env")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf(".env: %w", err)
 	}
@@ -30,7 +33,7 @@ func readEnvironment(prefix string, schema Schema) (Object, error) {
 	}
 
 	known := schema.Properties().Names()
-	var settings Object
+	var settings singer.Object
 	for _, variable := range slices.Sorted(maps.Keys(variables)) {
 		suffix, ours := strings.CutPrefix(variable, prefix)
 		if !ours || variables[variable] == "" {
@@ -38,9 +41,9 @@ func readEnvironment(prefix string, schema Schema) (Object, error) {
 		}
 		// Meltano and Kubernetes set variables of their own under this prefix,
 		// so only a near miss is taken for a mistake.
-		switch name, distance := nearest(strings.ToLower(suffix), known); {
+		switch name, distance := spelling.NearestWithDistance(strings.ToLower(suffix), known); {
 		case distance == 0:
-			settings.Set(name, Quote(variables[variable]))
+			settings.Set(name, singer.Quote(variables[variable]))
 		case distance <= 2 && !strings.HasPrefix(suffix, "_"):
 			return nil, fmt.Errorf("unknown variable %s; did you mean %s?", variable, prefix+strings.ToUpper(name))
 		case !UnderMeltano():
@@ -53,9 +56,9 @@ func readEnvironment(prefix string, schema Schema) (Object, error) {
 }
 
 // holderOf returns the object setting that a name seems to be a part of, or "".
-func holderOf(name string, schema Schema) string {
+func holderOf(name string, schema singer.Schema) string {
 	for _, property := range schema.Properties() {
-		if Schema(property.Value).Allows("object") && strings.HasPrefix(name, property.Name+"_") {
+		if singer.Schema(property.Value).Allows("object") && strings.HasPrefix(name, property.Name+"_") {
 			return property.Name
 		}
 	}

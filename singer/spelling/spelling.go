@@ -1,4 +1,5 @@
-package singer
+// Package spelling reads names, patterns and dates as people type them.
+package spelling
 
 import (
 	"fmt"
@@ -33,11 +34,12 @@ func ParseTime(text string) (time.Time, error) {
 
 // Nearest returns the candidate that is the fewest edits from name.
 func Nearest(name string, candidates []string) string {
-	found, _ := nearest(name, candidates)
+	found, _ := NearestWithDistance(name, candidates)
 	return found
 }
 
-func nearest(name string, candidates []string) (found string, distance int) {
+// NearestWithDistance is Nearest, with the number of edits.
+func NearestWithDistance(name string, candidates []string) (found string, distance int) {
 	name = strings.ToLower(name[:min(len(name), 200)])
 	for i, candidate := range candidates {
 		if d := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); i == 0 || d < distance {
