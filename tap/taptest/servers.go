@@ -24,6 +24,13 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// NeedsServers leaves a test out of go test -short. Without that flag, a missing server is a failure.
+func NeedsServers(t testing.TB) {
+	if testing.Short() {
+		t.Skip("-short runs only the tests that start no server or program")
+	}
+}
+
 // Shared returns a function that starts a server once, for all of a package's tests.
 func Shared[T interface{ Close() }](start func() (T, error)) func(testing.TB) T {
 	once := sync.OnceValues(func() (T, error) {
@@ -37,6 +44,7 @@ func Shared[T interface{ Close() }](start func() (T, error)) func(testing.TB) T 
 	})
 	return func(t testing.TB) T {
 		t.Helper()
+		NeedsServers(t)
 		server, err := once()
 		Check(t, err)
 		return server
