@@ -101,7 +101,7 @@ func tidyObject(path string, parsed gjson.Result, schema singer.Schema) (json.Ra
 			value = json.RawMessage("{}")
 		}
 		if value != nil {
-			tidied = append(tidied, singer.Member{member.Name, value})
+			tidied = append(tidied, singer.Member{Name: member.Name, Value: value})
 		}
 	}
 	if tidied == nil {

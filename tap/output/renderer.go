@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -99,21 +100,26 @@ func (r *Renderer) eachRecord(row *record.Row, each func(output int, text []byte
 	return nil
 }
 
-// applyMap maps the record of a row. In a mirror, a changed document that the
-// map's filter drops may have a row from before, which is deleted.
+// applyMap maps the record of a row. In a mirror, an edited document may have a
+// row from before. That is deleted if the map's filter now drops the document.
+// And it must have the same key, so the key must be one that a delete can give.
 func (r *Renderer) applyMap(mapper *streammap.Mapper, row *record.Row) (_ []byte, kept bool, err error) {
 	r.mapped, kept, err = mapper.Append(r.mapped[:0], r.unmapped, row.Deleted())
 	isEdit := row.Operation == "update" || row.Operation == "replace"
-	if err != nil || kept || !isEdit || r.stream.KeepsEvents(mapper.Keys) || !r.stream.Settings.Takes("delete") {
+	keepsKey := slices.Equal(mapper.Keys, []string{"object_id"}) && mapper.Copies("object_id")
+	if err != nil || (kept && keepsKey) || !isEdit || r.stream.KeepsEvents(mapper.Keys) || !r.stream.Settings.Takes("delete") {
 		return r.mapped, kept, err
 	}
 	deleted := row.AsDelete()
 	deleted.Event = raw.Without(deleted.Event, "fullDocumentBeforeChange")
 	text, err := r.stream.Format.NewEncoder().Append(nil, &deleted, r.now)
-	if err != nil {
-		return nil, false, err
+	if err == nil {
+		text, _, err = mapper.Append(nil, text, true)
 	}
-	return mapper.Append(nil, text, true)
+	if kept {
+		text = r.mapped
+	}
+	return text, true, err
 }
 
 // endLine takes the lines so far with the start of one more.

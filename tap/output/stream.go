@@ -140,10 +140,11 @@ func (s *Stream) Sweep(ctx context.Context) error {
 }
 
 func (s *Stream) sweepMessages() (lines []byte) {
-	version := s.Bookmark().Version
+	b := s.Bookmark()
+	sweeps := b.Version != 0 && (s.Plan.Sweeps || (s.Plan.MaySweep && b.SweepOnce))
 	for _, output := range s.Plan.Outputs {
-		if s.Plan.Sweeps && version != 0 && !s.Plan.KeepsEvents(output.Keys) {
-			lines = append(lines, singer.ActivateVersionMessage(output.Name, version)...)
+		if sweeps && !s.Plan.KeepsEvents(output.Keys) {
+			lines = append(lines, singer.ActivateVersionMessage(output.Name, b.Version)...)
 		}
 	}
 	return lines

@@ -37,8 +37,9 @@ type Stream struct {
 	KeyPath []string
 	// Audit says that the target keeps a row for each event.
 	Audit bool
-	// Sweeps says that a snapshot ends with ACTIVATE_VERSION.
-	Sweeps bool
+	// Sweeps says that every snapshot ends with ACTIVATE_VERSION, and MaySweep
+	// that one does if it replaces rows read under other keys or settings.
+	Sweeps, MaySweep bool
 
 	Format  *record.Format
 	Outputs []*streammap.Output
@@ -54,7 +55,7 @@ func newStream(settings *config.Settings, entry *singer.Entry, collection source
 		Settings: settings, log: log.With(logging.StreamKey, entry.ID),
 		ID: entry.ID, Collection: collection, Rule: settings.RuleFor(collection),
 	}
-	requested, err := s.chooseMethod(entry)
+	err := s.chooseMethod(entry)
 	if err == nil {
 		err = errors.Join(s.applySelect(entry), s.chooseFormat(entry))
 	}
@@ -64,22 +65,23 @@ func newStream(settings *config.Settings, entry *singer.Entry, collection source
 
 	// A sweep removes every row that the snapshot did not write.
 	partial := s.Audit || (s.Method == config.Incremental && !s.Settings.StartDate.IsZero())
-	s.Sweeps = requested == config.FullTable || (requested == config.LogBased && s.Method != config.Incremental && s.Settings.Takes("delete"))
-	if s.Settings.Sweep != nil {
-		s.Sweeps = *s.Settings.Sweep
+	s.Sweeps = s.Method == config.FullTable || (s.Method == config.LogBased && settings.Takes("delete"))
+	s.MaySweep = s.Sweeps || s.Method == config.Incremental
+	if settings.Sweep != nil {
+		s.Sweeps, s.MaySweep = *settings.Sweep, *settings.Sweep
 	}
-	s.Sweeps = s.Sweeps && !partial
+	s.Sweeps, s.MaySweep = s.Sweeps && !partial, s.MaySweep && !partial
 	return s, nil
 }
 
-// chooseMethod returns the user's method, which a view may not allow.
-func (s *Stream) chooseMethod(entry *singer.Entry) (requested config.Method, err error) {
-	requested = s.Settings.Method
+// chooseMethod takes the user's method, unless a view does not allow it.
+func (s *Stream) chooseMethod(entry *singer.Entry) (err error) {
+	requested := s.Settings.Method
 	if chosen := entry.Method(); chosen != "" {
 		methods := []config.Method{config.Incremental, config.LogBased, config.FullTable}
 		i := slices.IndexFunc(methods, func(m config.Method) bool { return spelling.SameWord(chosen, string(m)) })
 		if i < 0 {
-			return "", fmt.Errorf("the catalog's replication method %q is not INCREMENTAL, LOG_BASED or FULL_TABLE", chosen)
+			return fmt.Errorf("the catalog's replication method %q is not INCREMENTAL, LOG_BASED or FULL_TABLE", chosen)
 		}
 		requested = methods[i]
 	}
@@ -101,7 +103,7 @@ func (s *Stream) chooseMethod(entry *singer.Entry) (requested config.Method, err
 		s.KeyPath = strings.Split(s.Rule.ReplicationKey, ".")
 		err = config.CheckPath(s.Rule.ReplicationKey)
 	}
-	return requested, err
+	return err
 }
 
 func (s *Stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
@@ -140,6 +142,9 @@ func (s *Stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 func (s *Stream) chooseOutputs() (err error) {
 	s.Outputs, err = s.Settings.Maps.For(s.Name, s.ID, singer.ObjectSchema(s.Format.Columns), s.keys)
 	for _, output := range s.Outputs {
+		if !s.KeepsEvents(output.Keys) && s.Method == config.LogBased && s.Settings.Takes("delete") && output.Schema.Properties().Get("_sdc_deleted_at") == nil {
+			return fmt.Errorf("stream_maps: the map of %s removes _sdc_deleted_at, so the rows of deleted documents would stay live; keep that column", s.ID)
+		}
 		hides := slices.ContainsFunc(output.Replaced, func(name string) bool {
 			return name == "document" || s.Settings.Layout().IsField(name)
 		})

@@ -23,10 +23,13 @@ func Apply(b Bookmark, progress ...Progress) Bookmark {
 // SnapshotDue forgets what was scanned. A change stream goes on from where it is.
 type SnapshotDue struct {
 	Dropped bool // a missing collection counts as empty
-	At      time.Time
+	// Stale says that the target has rows which the snapshot will not overwrite, though they do not belong.
+	Stale bool
+	At    time.Time
 }
 
 func (p SnapshotDue) applyTo(b Bookmark) Bookmark {
+	b.SweepOnce = p.Stale || b.QuotedIDs&b.PlainIDs != 0 || (b.SweepOnce && b.Snapshot != Complete)
 	awaitsSweep := b.Snapshot == DueAfterDrop || (b.Snapshot.IsRunning() && b.Gone)
 	if b.Snapshot = Due; p.Dropped || awaitsSweep {
 		b.Snapshot = DueAfterDrop
@@ -61,7 +64,7 @@ type SnapshotBegun struct {
 
 func (p SnapshotBegun) applyTo(b Bookmark) Bookmark {
 	switch {
-	case b.Method == config.Incremental && !b.Swept:
+	case b.Method == config.Incremental && !b.Swept && !b.SweepOnce:
 		b.Version = 0
 	case b.Method != config.LogBased:
 		b = b.withNewVersion(p.At)

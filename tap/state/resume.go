@@ -60,7 +60,7 @@ func fresh(stream *plan.Stream) Bookmark {
 
 // carryOn goes on from a bookmark of the same method.
 func carryOn(b Bookmark, stream *plan.Stream, now time.Time) (_ Bookmark, why string) {
-	due := SnapshotDue{Dropped: stream.Dropped, At: now}
+	due := SnapshotDue{Dropped: stream.Dropped, Stale: b.Contents != stream.Digests.Contents, At: now}
 	if reason := outdatedBy(b, stream); reason != "" {
 		if (stream.Sweeps && stream.Collection.Exists()) || b.Database != stream.Collection.Database {
 			// The snapshot covers the backlog, which may be gone or another collection's.
