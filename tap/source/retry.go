@@ -46,8 +46,9 @@ func isTransient(err error) bool {
 	failure, _ := errors.AsType[driver.Error](err)
 	_, noServer := errors.AsType[topology.ServerSelectionError](err)
 	_, noConnection := errors.AsType[topology.ConnectionError](err)
+	_, poolStalled := errors.AsType[topology.WaitQueueTimeoutError](err)
 	var pool driver.RetryablePoolError
-	return noServer || noConnection || errors.As(err, &pool) || errors.Is(err, errNoMajority) ||
+	return noServer || noConnection || poolStalled || errors.As(err, &pool) || errors.Is(err, errNoMajority) ||
 		transientCodes[code(err)] != "" || failure.NetworkError() ||
 		failure.HasErrorLabel("ResumableChangeStreamError") || failure.HasErrorLabel(driver.ErrSystemOverloadedError)
 }
