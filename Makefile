@@ -1,6 +1,7 @@
 # Each target installs what it needs under .tools; see scripts/provide.
 TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap tap-jsonl pyarrow
 GO_TEST := go test -count=1 -parallel 4
+CONCURRENT := $(addprefix tap-mongodb/,tap tap/source tap/changes tap/output/batch tap/progress singer singer/postgres)
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
 KILLS := 540
 FUZZTIME := 2m
@@ -19,7 +20,8 @@ tools:
 	@scripts/provide $(TEST_TOOLS)
 
 test: tools
-	$(GO_TEST) -timeout 20m ./...
+	$(GO_TEST) -timeout 20m -race $(CONCURRENT)
+	$(GO_TEST) -timeout 20m $(filter-out $(CONCURRENT),$(shell go list ./...))
 
 test-versions: tools
 	@set -e; for version in $(VERSIONS); do \
