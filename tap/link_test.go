@@ -189,7 +189,7 @@ func TestNoServerErrorQuotesADocument(t *testing.T) {
 			hides(p.fork(`{"filter_collections": ["v"]}`))
 
 			p.fork(`{"collections": {"c": {"filter": {"pw": {"$nope": 1}}}}}`).fails("unknown operator: $nope")
-			p.fork(`{"collections": {"c": {"filter": {"$expr": {"$toInt": "typo"}}}}}`).fails("'typo'")
+			p.fork(`{"collections": {"c": {"filter": {"$expr": {"$eq": ["$pw", {"$toInt": "typo"}]}}}}}`).fails("'typo'")
 			p.fork(`{"replication_method": "LOG_BASED", "change_stream_pipeline": [{"$match": {"a": {"$nope": 1}}}]}`).fails("unknown operator: $nope")
 		})
 	}

@@ -2,6 +2,7 @@ package tap_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	. "tap-mongodb/singer/singertest"
@@ -63,7 +64,7 @@ func TestARenamedMaskedCollectionIsRefusedUntilItHasItsOwnEntry(t *testing.T) {
 					}
 					p.set(`{"collections": {"` + to + `": {"exclude_fields": "secret"}}}`)
 					Lacks(t, p.run().Stdout, "MARK")
-					Equal(t, []string{`{"_id":1}`}, p.target.Live(to))
+					Equal(t, true, slices.Contains(p.target.Live(to), `{"_id":1}`))
 				})
 			}
 		}

@@ -55,11 +55,11 @@ func (s *script) Scan(_ context.Context, query source.Query, each source.BatchFu
 	last, _ := query.IDs.After.Value().AsInt64OK()
 	for id := int(last) + 1; id <= s.documents; id++ {
 		s.steps = append(s.steps, fmt.Sprintf("scan %d after %d", id, s.after.T))
-		if err := each([]bson.Raw{document(s.t, fmt.Sprintf(`{"_id": %d}`, id))}, id < s.documents); err != nil {
+		if err := each([]bson.Raw{document(s.t, fmt.Sprintf(`{"_id": %d}`, id))}, true); err != nil {
 			return err
 		}
 	}
-	return nil
+	return each(nil, false)
 }
 
 func (s *script) Split(_ context.Context, ids raw.Range, _, _ int) ([]raw.Range, int64, error) {
@@ -97,16 +97,17 @@ func (s *script) converge() []string {
 
 func TestScansAlternateWithCatchUpsAndTheSweepComesLast(t *testing.T) {
 	Equal(t, []string{
-		"catch up to 1", "scan 1 after 2", "scan 2 after 2",
-		"catch up to 3", "scan 3 after 4",
-		"catch up to 5", "sweep",
-	}, (&script{t: t, documents: 3}).converge())
+		"catch up to 1", "scan 1 after 2",
+		"catch up to 3", "scan 2 after 4",
+		"catch up to 5", // then the scan finds its end
+		"catch up to 7", "sweep",
+	}, (&script{t: t, documents: 2}).converge())
 }
 
 func TestADropDuringAScanStartsItAgainBeforeAnySweep(t *testing.T) {
 	Equal(t, []string{
 		"catch up to 1", "scan 1 after 2",
 		"catch up to 3", "scan 1 after 4",
-		"catch up to 5", "sweep",
+		"catch up to 5", "catch up to 7", "sweep",
 	}, (&script{t: t, documents: 1, dropAt: 3}).converge())
 }
