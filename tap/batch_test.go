@@ -109,6 +109,7 @@ func TestFilesAreRemovedOnceTheStateProvesThemLoaded(t *testing.T) {
 
 // readColumnar returns the rows of the run's files as pyarrow reads them, and the first file's types.
 func readColumnar(t *testing.T, out *Output) (rows []any, types Object) {
+	NeedsServers(t)
 	python, err := testserver.Tool("pyarrow-python")
 	Check(t, err)
 	arguments := []string{"../testdata/read_batches.py"}
@@ -191,6 +192,7 @@ func TestArrowColumnsAreThoseOfThePythonTap(t *testing.T) {
 	p.Insert("c", `{"text": "a", "int": 1, "long": {"$numberLong": "5"}, "double": 1.0, "flag": true, "at": {"$date": "2024-01-02T03:04:05Z"},
 		"price": {"$numberDecimal": "1.5"}, "object": {"a": 1}, "list": [1], "none": null, "mixed": 1}`, `{"mixed": 0.5}`)
 	p.toFiles(`{"format": "arrow"}`, 100)
+	NeedsServers(t)
 	python, err := testserver.Tool("python-tap")
 	Check(t, err)
 	compare := func(arguments ...string) {

@@ -20,7 +20,7 @@ func TestOnASmallOplog(t *testing.T) {
 		"an idle bookmark never expires":             idleBookmarkNeverExpires,
 		"a slow snapshot outlasts the oplog":         slowSnapshotOutlastsTheOplog,
 		"an expired bookmark is dealt with alone":    expiredBookmarkIsDealtWithAlone,
-		"a bookmark close to expiry is warned of":    closeCallIsWarnedOf,
+		"a bookmark close to expiry is warned of":    nearExpiryIsWarnedOf,
 		"DocumentDB's 136 can mean an expired token": documentDBTokenExpires,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newPipeline(t, SmallOplog(t), logBased)) })
@@ -98,7 +98,7 @@ func expiredBookmarkIsDealtWithAlone(t *testing.T, p *pipeline) {
 	Contains(t, report, "its bookmark can resume", "from the oldest end of the oplog")
 }
 
-func closeCallIsWarnedOf(t *testing.T, p *pipeline) {
+func nearExpiryIsWarnedOf(t *testing.T, p *pipeline) {
 	p.Fill("c", 0, 1, 0)
 	p.RollOplog()
 	// The cut that is due must be over before the oplog's start is relied on.

@@ -180,7 +180,7 @@ func TestThePythonTapsIncrementalStateResumes(t *testing.T) {
 	late := idAt(-2 * time.Minute)
 	p.insertID(late)
 	if !slices.Contains(switched.run().Column("object_id"), late.Hex()) {
-		t.Fatal("the stretch behind the Python tap's bookmark is not checked")
+		t.Fatal("the window behind the Python tap's bookmark is not checked")
 	}
 }
 

@@ -99,6 +99,7 @@ func TestAFewMatchesAreFoundByTheirIndex(t *testing.T) {
 // Atlas's smaller tiers ignore allowDiskUse, and fail a sort that outgrows its memory.
 func TestAnIncrementByKeyNeedsNoLargeSort(t *testing.T) {
 	t.Parallel()
+	NeedsServers(t)
 	cluster, err := testserver.Standalone("--setParameter", "internalQueryMaxBlockingSortMemoryUsageBytes=300000")
 	Check(t, err)
 	t.Cleanup(cluster.Close)
@@ -126,6 +127,7 @@ func TestAnIncrementByKeyNeedsNoLargeSort(t *testing.T) {
 
 func TestAStalledScanOfSecondariesOutlivesAChunkMigration(t *testing.T) {
 	t.Parallel()
+	NeedsServers(t)
 	cluster, err := testserver.Sharded(2)
 	Check(t, err)
 	t.Cleanup(cluster.Close)

@@ -148,6 +148,7 @@ func TestADistantServerIsMirroredWithAndWithoutCompression(t *testing.T) {
 
 func TestAScanGoesOnAfterTheTargetStallsPastTheCursorTimeout(t *testing.T) {
 	t.Parallel()
+	NeedsServers(t)
 	cluster, err := testserver.Standalone("--setParameter", "cursorTimeoutMillis=100", "--setParameter", "clientCursorMonitorFrequencySecs=1",
 		"--setParameter", "enableTimeoutOfInactiveSessionCursors=true")
 	Check(t, err)

@@ -85,8 +85,8 @@ func merge(into, from Object) {
 func TestADropIsSweptWhateverElseCallsForASnapshot(t *testing.T) {
 	t.Parallel()
 	for name, also := range map[string]func(*pipeline){
-		"an id clash":       func(p *pipeline) { p.Insert("c", `{"_id": 2}`) },
-		"a change of shape": func(p *pipeline) { p.set(`{"json_mode": "relaxed"}`) },
+		"an id clash":           func(p *pipeline) { p.Insert("c", `{"_id": 2}`) },
+		"a change of json_mode": func(p *pipeline) { p.set(`{"json_mode": "relaxed"}`) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := setup(t, logBased)

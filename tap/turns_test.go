@@ -57,6 +57,7 @@ func TestEveryStreamGetsItsTurnUnderATimeLimit(t *testing.T) {
 
 func TestAQuietDatabasesBookmarkMovesThoughTheLimitIsShorterThanTheOplog(t *testing.T) {
 	t.Parallel()
+	NeedsServers(t)
 	cluster, err := testserver.ReplicaSet(1)
 	Check(t, err)
 	t.Cleanup(cluster.Close)

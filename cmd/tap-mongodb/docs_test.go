@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	. "tap-mongodb/tap/taptest"
+
 	"tap-mongodb/tap/config"
 
 	"go.yaml.in/yaml/v3"
@@ -85,6 +87,7 @@ func TestTheManualsCommandsAndLinksExist(t *testing.T) {
 
 func TestTheManualsMessagesAreThePrograms(t *testing.T) {
 	t.Parallel()
+	NeedsServers(t)
 	loader, err := testserver.Build("target-postgres-fast")
 	Check(t, err)
 	defer loader.Close()

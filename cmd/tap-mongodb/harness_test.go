@@ -20,6 +20,7 @@ var built = Shared(func() (testserver.Program, error) { return testserver.Build(
 func binary(t *testing.T) string { return string(built(t)) }
 
 func tool(t *testing.T, name string) string {
+	NeedsServers(t)
 	path, err := testserver.Tool(name)
 	Check(t, err)
 	return path

@@ -57,6 +57,7 @@ func (p *project) quickStart(block int, clone, source string) {
 }
 
 func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
+	NeedsServers(t)
 	const install, run = 0, 1 // the README's blocks
 	repository, wheels, environment := release(t), t.TempDir(), withoutGo(t)
 	build := exec.Command(tool(t, "uv"), "build", "--wheel", "--out-dir", wheels, repository)
@@ -116,6 +117,7 @@ func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
 }
 
 func TestGoInstallTakesItsVersionFromGit(t *testing.T) {
+	NeedsServers(t)
 	t.Parallel()
 	folder, install := t.TempDir(), exec.Command("sh", "-ec", "git tag v0.8.7; go install -buildvcs=true ./cmd/tap-mongodb")
 	install.Dir, install.Env = release(t), append(os.Environ(), "GOBIN="+folder)

@@ -66,6 +66,7 @@ var soakModes = []soakMode{
 // restarts it from some earlier STATE. Each round ends with undisturbed runs,
 // after which each kind of target that got all the output must equal the source.
 func TestSoak(t *testing.T) {
+	NeedsServers(t)
 	t.Parallel()
 	for i, topology := range []struct {
 		name   string
@@ -130,6 +131,7 @@ func (s *soak) settle() string {
 // The soak is worth something only if it sees a gap. This breaks the handoff as
 // a faulty tap would: the stream starts when the snapshot resumes, not when it began.
 func TestSoakSeesABrokenHandoff(t *testing.T) {
+	NeedsServers(t)
 	t.Parallel()
 	s := newSoak(t, OneNode(t), soakMode{method: "LOG_BASED"}, 1, map[string]int{})
 	s.damage = func(state json.RawMessage) json.RawMessage {

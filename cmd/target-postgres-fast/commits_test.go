@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	. "tap-mongodb/tap/taptest"
+
 	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/testserver"
 )
@@ -141,6 +143,7 @@ func TestAStatementOnALostConnectionNeverLandsOnNewerRows(t *testing.T) {
 
 func TestALoadOutlastsACrashOfTheServer(t *testing.T) {
 	t.Parallel()
+	NeedsServers(t)
 	server, err := testserver.StartPostgres()
 	Check(t, err)
 	defer server.Close()

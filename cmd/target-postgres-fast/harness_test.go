@@ -33,6 +33,7 @@ func ours(t *testing.T) string  { return string(builtLoader(t)) }
 func stock(t *testing.T) string { return tool(t, "target-postgres") }
 
 func tool(t *testing.T, name string) string {
+	NeedsServers(t)
 	path, err := testserver.Tool(name)
 	Check(t, err)
 	return path

@@ -25,6 +25,7 @@ func TestMeltanoRunsTheTapIntoTheLoader(t *testing.T) {
 	for _, plugin := range []string{"tap-mongodb-cdc", "tap-mongodb-bulk"} {
 		t.Run(plugin, func(t *testing.T) {
 			w, db := newWarehouse(t), NewDatabase(t, OneNode(t))
+			NeedsServers(t)
 			project, err := testserver.NewMeltano(t.TempDir(), string(builtTap(t)))
 			Check(t, err)
 			Check(t, project.Use("target-postgres-fast", ours(t)))

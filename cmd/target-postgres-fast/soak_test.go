@@ -35,6 +35,7 @@ var soakCollections = []string{"a", "b"}
 // connections are cut, and either program is killed. Each run starts from the
 // last state that the loader printed. After an undisturbed run, no row may differ.
 func TestSoak(t *testing.T) {
+	NeedsServers(t)
 	t.Parallel()
 	totals := map[string]int{}
 	for round := range *kills / killsPerRound {

@@ -27,13 +27,13 @@ type tableNeed struct {
 
 // prepare makes the schemas, tables and columns that are needed. What exists is
 // left alone, so loading needs no right to create it. With an error, it returns
-// the shapes of the tables before the one at fault.
-func (c *catalog) prepare(ctx context.Context, needs []tableNeed) (shapes []*shape, err error) {
+// the definitions of the tables before the one at fault.
+func (c *catalog) prepare(ctx context.Context, needs []tableNeed) (definitions []*definition, err error) {
 	together, err := c.createTables(ctx, needs)
 	if err != nil && (len(needs) == 1 || isTransient(err)) {
 		return nil, err
 	}
-	latest := map[tableName]*shape{}
+	latest := map[tableName]*definition{}
 	for i, need := range needs {
 		s := latest[need.table]
 		if s == nil && together != nil {
@@ -41,22 +41,22 @@ func (c *catalog) prepare(ctx context.Context, needs []tableNeed) (shapes []*sha
 		} else if s == nil {
 			alone, err := c.createTables(ctx, needs[i:i+1])
 			if err != nil {
-				return shapes, err
+				return definitions, err
 			}
 			s = alone[0]
 		}
 		if missing := need.declaration.missingFrom(s); len(missing) > 0 {
 			if s, err = c.addColumns(ctx, need.table, missing); err != nil {
-				return shapes, fmt.Errorf("adding columns to %s: %w", need.table, err)
+				return definitions, fmt.Errorf("adding columns to %s: %w", need.table, err)
 			}
 		}
-		shapes, latest[need.table] = append(shapes, s), s
+		definitions, latest[need.table] = append(definitions, s), s
 	}
-	return shapes, nil
+	return definitions, nil
 }
 
 // createTables makes those that are missing and describes them all, in one round trip.
-func (c *catalog) createTables(ctx context.Context, needs []tableNeed) (shapes []*shape, err error) {
+func (c *catalog) createTables(ctx context.Context, needs []tableNeed) (definitions []*definition, err error) {
 	changes := make([]change, len(needs))
 	for i, need := range needs {
 		if err := c.prepareSchema(ctx, need.table.schema); err != nil {
@@ -69,7 +69,7 @@ func (c *catalog) createTables(ctx context.Context, needs []tableNeed) (shapes [
 		}
 	}
 	if err := c.create(ctx, func(connection *pgconn.PgConn) (err error) {
-		shapes, err = describeAfter(ctx, connection, changes...)
+		definitions, err = describeAfter(ctx, connection, changes...)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("preparing the table %s: %w", needs[0].table, err)
@@ -77,7 +77,7 @@ func (c *catalog) createTables(ctx context.Context, needs []tableNeed) (shapes [
 	for _, need := range needs {
 		c.relations[need.table.schema][need.table.table] = true
 	}
-	return shapes, nil
+	return definitions, nil
 }
 
 func (c *catalog) prepareSchema(ctx context.Context, schema string) error {
@@ -110,32 +110,32 @@ func (c *catalog) create(ctx context.Context, work func(*pgconn.PgConn) error) e
 	return err
 }
 
-func (c *catalog) addColumns(ctx context.Context, table tableName, properties []property) (*shape, error) {
-	var shapes []*shape
+func (c *catalog) addColumns(ctx context.Context, table tableName, properties []property) (*definition, error) {
+	var definitions []*definition
 	if err := c.session.retry(ctx, func(connection *pgconn.PgConn) (err error) {
-		shapes, err = describeAfter(ctx, connection, change{table, []string{c.begin[0], addColumnsSQL(table, properties)}, true})
+		definitions, err = describeAfter(ctx, connection, change{table, []string{c.begin[0], addColumnsSQL(table, properties)}, true})
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	return shapes[0], nil
+	return definitions[0], nil
 }
 
 // widen changes a column's type, unless another loader has changed it already.
-func (c *catalog) widen(ctx context.Context, table tableName, column string, from, to sqlType) (*shape, error) {
-	var shapes []*shape
+func (c *catalog) widen(ctx context.Context, table tableName, column string, from, to sqlType) (*definition, error) {
+	var definitions []*definition
 	if err := c.session.retry(ctx, func(connection *pgconn.PgConn) (err error) {
-		if shapes, err = describeAfter(ctx, connection, change{table, slices.Concat(c.begin, []string{"LOCK TABLE " + table.quoted()}), false}); err != nil {
+		if definitions, err = describeAfter(ctx, connection, change{table, slices.Concat(c.begin, []string{"LOCK TABLE " + table.quoted()}), false}); err != nil {
 			return err
 		}
 		alter := change{table: table, commit: true}
-		if shapes[0].columns[column].sqlType == from {
+		if definitions[0].columns[column].sqlType == from {
 			alter.statements = []string{widenSQL(table, column, from, to)}
 		}
-		shapes, err = describeAfter(ctx, connection, alter)
+		definitions, err = describeAfter(ctx, connection, alter)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	return shapes[0], nil
+	return definitions[0], nil
 }

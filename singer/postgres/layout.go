@@ -7,11 +7,11 @@ import (
 	"tap-mongodb/singer"
 )
 
-// layout says how the records of one declaration become rows of one shape. It
+// layout says how the records of one declaration become rows of one definition. It
 // never changes, so the rows on their way to PostgreSQL can refer to it.
 type layout struct {
 	declaration *declaration
-	shape       *shape
+	definition  *definition
 	table       tableName
 	// columns has one for each property.
 	columns []column
@@ -24,8 +24,8 @@ type layout struct {
 	copyable bool
 }
 
-func newLayout(d *declaration, table tableName, s *shape) (*layout, error) {
-	l := &layout{declaration: d, shape: s, table: table, exactKeys: true}
+func newLayout(d *declaration, table tableName, s *definition) (*layout, error) {
+	l := &layout{declaration: d, definition: s, table: table, exactKeys: true}
 	for _, p := range d.properties {
 		c, exists := s.columns[p.column]
 		if !exists {

@@ -15,9 +15,9 @@ const spreadAfterBytes = 1 << 20
 // their place among them at no cost. Once it proves large it is spread: each key
 // then has a lane of its own. The lanes are drained whenever it changes between the two.
 type table struct {
-	name  tableName
-	shape *shape
-	odds  copyOdds
+	name       tableName
+	definition *definition
+	odds       copyOdds
 
 	home *lane
 	// layout is that of the last row, and bytes counts the rows since the table was last gathered.

@@ -22,8 +22,8 @@ func (l *loader) addRow(ctx context.Context, message *singer.Message, record []s
 	l.stamper.stamp(s.values, d.metadata, message, now)
 	remove := l.settings.HardDelete && s.layout.keyed() && isDeleted(record)
 	for {
-		if s.layout.shape != s.table.shape {
-			changed, err := newLayout(d, s.table.name, s.table.shape)
+		if s.layout.definition != s.table.definition {
+			changed, err := newLayout(d, s.table.name, s.table.definition)
 			if err != nil {
 				return err
 			}
@@ -83,7 +83,7 @@ func (l *loader) widen(ctx context.Context, s *stream, i int) error {
 	if err != nil {
 		return fmt.Errorf("%s: the value needs the type %s, and the column cannot be changed: %w", where, wider.name, err)
 	}
-	s.table.shape = widened
+	s.table.definition = widened
 	return nil
 }
 

@@ -113,7 +113,7 @@ func sweepSQL(table tableName, hardDelete bool) string {
 }
 
 // missingFrom returns the properties that have no column yet.
-func (d *declaration) missingFrom(s *shape) []property {
+func (d *declaration) missingFrom(s *definition) []property {
 	return slices.DeleteFunc(slices.Clone(d.properties), func(p property) bool {
 		_, exists := s.columns[p.column]
 		return exists

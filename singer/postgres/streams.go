@@ -66,11 +66,11 @@ func (l *loader) prepareTables(ctx context.Context) error {
 	for i, each := range streams {
 		needs[i] = tableNeed{each.stream.table.name, each.declaration}
 	}
-	shapes, failure := l.catalog.prepare(ctx, needs)
+	definitions, failure := l.catalog.prepare(ctx, needs)
 	for i, each := range streams {
 		err := failure
-		if i < len(shapes) {
-			err = each.stream.adopt(each.declaration, shapes[i])
+		if i < len(definitions) {
+			err = each.stream.adopt(each.declaration, definitions[i])
 		}
 		if err != nil {
 			return atLine(each.line, inStream(each.declaration.stream, err))
@@ -79,8 +79,8 @@ func (l *loader) prepareTables(ctx context.Context) error {
 	return nil
 }
 
-func (s *stream) adopt(d *declaration, current *shape) (err error) {
-	s.table.shape = current
+func (s *stream) adopt(d *declaration, current *definition) (err error) {
+	s.table.definition = current
 	if s.layout, err = newLayout(d, s.table.name, current); err == nil && s.layout.keyed() && !s.layout.indexed {
 		s.log.Warn(fmt.Sprintf("%s has no unique index on (%s), so loading it is slow; create one", s.table.name, joinEach(d.keys, ", ", d.quotedColumn)))
 	}

@@ -62,7 +62,7 @@ func TestTheRowOfAnEvent(t *testing.T) {
 		{filtered + audit, "replace", id, then, now, "replace then"},
 	} {
 		stream := plantest.Stream(t, `{"replication_method": "LOG_BASED"`+c.settings+`}`)
-		event := &source.Event{Operation: c.operation, Key: document(t, c.key), Document: document(t, c.image)}
+		event := &source.Event{Operation: c.operation, Raw: document(t, `{}`), Key: document(t, c.key), Document: document(t, c.image)}
 		event.ID = raw.Field(event.Key, "_id")
 		r, err := newResolver(t.Context(), stream, lookups{holding{present: document(t, c.present)}, &atomic.Int64{}}, []*source.Event{event})
 		Check(t, err)

@@ -2,7 +2,7 @@ package raw
 
 import "go.mongodb.org/mongo-driver/v2/bson"
 
-// Range is a stretch of keys in the server's sort order. It has at most one of
+// Range is a span of keys in the server's sort order. It has at most one of
 // the two lower bounds. A zero bound is open, so the zero Range is everything.
 type Range struct {
 	From    Key `json:"from,omitzero"`

@@ -76,9 +76,9 @@ func imitates(text []byte) raw.Class {
 	switch {
 	case len(text) == 0:
 		return raw.Other
-	case hasShape(text, "xxxxxxxxxxxxxxxxxxxxxxxx"):
+	case fitsPattern(text, "xxxxxxxxxxxxxxxxxxxxxxxx"):
 		return raw.ObjectID
-	case hasShape(text, uuidShape):
+	case fitsPattern(text, uuidPattern):
 		return raw.Binary
 	case string(text) == "true" || string(text) == "false":
 		return raw.Bool
@@ -101,15 +101,15 @@ func imitates(text []byte) raw.Class {
 	return raw.Other
 }
 
-const uuidShape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+const uuidPattern = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
-// hasShape matches text against a pattern in which x is a lower-case hex digit.
-func hasShape(text []byte, shape string) bool {
-	if len(text) != len(shape) {
+// fitsPattern matches text against a pattern in which x is a lower-case hex digit.
+func fitsPattern(text []byte, pattern string) bool {
+	if len(text) != len(pattern) {
 		return false
 	}
 	for i, c := range text {
-		if isHex := (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); (shape[i] == 'x' && !isHex) || (shape[i] != 'x' && c != shape[i]) {
+		if isHex := (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); (pattern[i] == 'x' && !isHex) || (pattern[i] != 'x' && c != pattern[i]) {
 			return false
 		}
 	}

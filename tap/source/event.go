@@ -35,7 +35,7 @@ func (e *Event) HasShardKey() bool {
 	return false
 }
 
-var errShapelessEvent = fmt.Errorf("%w (its events lack a token, an operationType or a clusterTime); use INCREMENTAL or FULL_TABLE", ErrNoChangeStreams)
+var errIncompleteEvent = fmt.Errorf("%w (its events lack a token, an operationType or a clusterTime); use INCREMENTAL or FULL_TABLE", ErrNoChangeStreams)
 
 // names holds one copy of each name that the events of a batch repeat.
 type names map[string]string
@@ -75,7 +75,7 @@ func parseEvent(document bson.Raw, database string, known names) (Event, error) 
 		}
 	}
 	if len(event.Position.Token) < versionEnd || event.Operation == "" || event.Position.Time.IsZero() {
-		return event, errShapelessEvent
+		return event, errIncompleteEvent
 	}
 	return event, nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	. "tap-mongodb/tap/taptest"
+
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/streammap"
@@ -102,6 +104,7 @@ func comparisons() []comparison {
 
 // Whatever runs gives Python's result. A null that is read may give null instead.
 func TestExpressionsGivePythonsResultOrAreRefused(t *testing.T) {
+	NeedsServers(t)
 	python, err := testserver.Tool("pyarrow-python")
 	Check(t, err)
 	groups := comparisons()

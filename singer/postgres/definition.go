@@ -8,8 +8,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// shape is a table as the catalog described it at one time.
-type shape struct {
+// definition is a table as the catalog described it at one time.
+type definition struct {
 	columns map[string]column
 	// uniqueKeys lists the column numbers of each index that ON CONFLICT can use.
 	uniqueKeys [][]int
@@ -44,8 +44,8 @@ type change struct {
 	commit     bool
 }
 
-// describeAfter returns the shape of each table after its change.
-func describeAfter(ctx context.Context, connection *pgconn.PgConn, changes ...change) (shapes []*shape, err error) {
+// describeAfter returns the definition of each table after its change.
+func describeAfter(ctx context.Context, connection *pgconn.PgConn, changes ...change) (definitions []*definition, err error) {
 	batch := newBatch()
 	for _, each := range changes {
 		queue(batch, each.statements...)
@@ -61,19 +61,19 @@ func describeAfter(ctx context.Context, connection *pgconn.PgConn, changes ...ch
 	}
 	for _, each := range changes {
 		results = results[len(each.statements):]
-		if shapes, results = append(shapes, parseShape(results[0].Rows, results[1].Rows)), results[2:]; each.commit {
+		if definitions, results = append(definitions, parseDefinition(results[0].Rows, results[1].Rows)), results[2:]; each.commit {
 			results = results[1:]
 		}
 	}
-	return shapes, nil
+	return definitions, nil
 }
 
-func parseShape(columns, uniqueKeys [][][]byte) *shape {
+func parseDefinition(columns, uniqueKeys [][][]byte) *definition {
 	number := func(text []byte) int {
 		n, _ := strconv.Atoi(string(text)) // the catalog's numbers are valid
 		return n
 	}
-	s := &shape{columns: map[string]column{}}
+	s := &definition{columns: map[string]column{}}
 	for _, row := range columns {
 		s.columns[string(row[0])] = column{
 			number: number(row[1]), catalogOID: uint32(number(row[2])), looseCollation: string(row[7]) == "t",
