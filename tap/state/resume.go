@@ -35,6 +35,9 @@ func Resume(saved []byte, stream *plan.Stream, now time.Time) (b Bookmark, why s
 	case old.Method != stream.Method:
 		b, why = fresh(stream), fmt.Sprintf("starting afresh: the method was %s, and is now %s", old.Method, stream.Method)
 		b.Version, b.QuotedIDs = old.Version, old.QuotedIDs
+		if stream.Dropped && b.Snapshot.IsDue() {
+			b = Apply(b, SnapshotDue{Dropped: true, At: now})
+		}
 	default:
 		b, why = carryOn(*old, stream, now)
 	}

@@ -49,3 +49,11 @@ func TestWhichChangesOfTheSourceOutdateABookmark(t *testing.T) {
 		Contains(t, outdatedBy(b, stream), why)
 	}
 }
+
+func TestADropIsSweptThoughTheMethodChangesInTheSameRun(t *testing.T) {
+	stream := plantest.Stream(t, `{"replication_method": "FULL_TABLE"}`)
+	stream.Collection.Kind, stream.Dropped = "", true
+	b, _, err := Resume([]byte(marshal(t, finished(t, `{}`))), stream, noon)
+	Check(t, err)
+	Equal(t, DueAfterDrop, b.Snapshot)
+}
