@@ -50,7 +50,7 @@ settings:
 - {name: datetime_conversion, kind: string, description: "A date outside the years 1 to 9999 gets an expanded year, is clamped, or is an error. `datetime_ms` writes every date as milliseconds."}
 - {name: keep_nul, kind: boolean, description: "Keep U+0000, which Postgres refuses, instead of writing U+2400."}
 - {name: add_record_metadata, kind: boolean, description: "Add the columns `_sdc_extracted_at` and `_sdc_batched_at`."}
-- {name: emit_activate_version_messages, kind: boolean, description: "Have the target sweep the rows that a complete snapshot did not write. On by default for FULL_TABLE and for a LOG_BASED mirror that takes deletes."}
+- {name: emit_activate_version_messages, kind: boolean, description: "Have the target sweep the rows that a complete snapshot did not write. On by default for FULL_TABLE, views that are read whole, and a LOG_BASED mirror that takes deletes. INCREMENTAL by default sweeps only when a changed filter, field list or key would leave stale rows."}
 - {name: batch_config.encoding.format, kind: string, description: "The file format."}
 - {name: batch_config.encoding.compression, kind: string, description: "For jsonl and Parquet. Defaults to none."}
 - {name: batch_config.storage.root, kind: string, description: "A folder, a `file://` URL or an `s3://` URL. Defaults to a folder in the user's cache directory."}

@@ -18,7 +18,9 @@ import (
 	"tap-mongodb/tap/table"
 )
 
-// Digests stand in a bookmark for the settings that its rows were read under.
+// Digests stand in a bookmark for the settings that its rows were read under. A
+// change of any takes a new snapshot. Contents decides which rows there are, so
+// that snapshot is swept even in INCREMENTAL.
 type Digests struct{ Contents, Rendering, EventFilter string }
 
 // digestContents covers each setting that makes the rows already loaded wrong when
