@@ -214,7 +214,7 @@ func TestArrowColumnsAreThoseOfThePythonTap(t *testing.T) {
 	compare()
 
 	p.set(`{"document_layout": "flat"}`)
-	p.declare("c", `{"text": {"type": ["string", "null"]}, "int": {"type": ["integer", "null"]}, "mixed": {"type": ["number", "null"]},
+	p.declare(`{"text": {"type": ["string", "null"]}, "int": {"type": ["integer", "null"]}, "mixed": {"type": ["number", "null"]},
 		"at": {"type": ["string", "null"], "format": "date-time"}, "list": {"type": ["array", "null"]}}`)
 	p.entry("c").Schema = singer.ObjectSchema(p.entry("c").Schema.Properties().Without("_overflow"))
 	compare("--catalog", TempFile(t, "catalog.json", p.catalog))

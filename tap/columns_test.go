@@ -39,8 +39,8 @@ func (p *pipeline) scanAndEvent(document string) Object {
 	return records[0]
 }
 
-func (p *pipeline) declare(id, properties string) {
-	entry := p.entry(id)
+func (p *pipeline) declare(properties string) {
+	entry := p.entry("c")
 	columns := entry.Schema.Properties()
 	for _, property := range singer.Members([]byte(properties)) {
 		columns.Set(property.Name, property.Value)
@@ -162,7 +162,7 @@ func TestDeclaredFieldsBecomeColumns(t *testing.T) {
 	p := setup(t, `{"document_layout": "flat"}`)
 	p.Command(`{"create": "c"}`)
 	p.fails("the flat layout needs fields")
-	p.declare("c", `{"_id": {"type": "string"}, "age": {"type": ["integer", "null"]}, "count": {"type": "integer"}, "price": {"type": "number"},
+	p.declare(`{"_id": {"type": "string"}, "age": {"type": ["integer", "null"]}, "count": {"type": "integer"}, "price": {"type": "number"},
 		"at": {"type": "string", "format": "date-time"}, "far": {"type": "string", "format": "date-time"}, "absent": {"type": "boolean"}, "any": {},
 		"day": {"type": "string", "format": "date"}, "uuid": {"type": "string", "format": "uuid"},
 		"tags": {"type": "array", "items": {"type": "string"}}, "address": {"type": "object", "properties": {"zip": {"type": "integer"}}}}`)

@@ -25,14 +25,14 @@ func TestEverySettingThatChangesRowsTakesANewSnapshot(t *testing.T) {
 		"uuidRepresentation": {`{}`, func(p *pipeline) {
 			p.config["mongodb_connection_string"] = p.Cluster.URI + "&uuidRepresentation=javaLegacy"
 		}},
-		"a declared type": {`{"document_layout": "flat"}`, func(p *pipeline) { p.declare("c", `{"a": {"type": "string"}}`) }},
+		"a declared type": {`{"document_layout": "flat"}`, func(p *pipeline) { p.declare(`{"a": {"type": "string"}}`) }},
 	} {
 		for _, method := range []string{"INCREMENTAL", "LOG_BASED"} {
 			t.Run(name+"/"+method, func(t *testing.T) {
 				p := setup(t, c.before)
 				p.config["replication_method"] = method
 				p.Insert("c", `{"_id": 1, "a": "text"}`)
-				p.declare("c", `{"a": {"type": "integer"}}`)
+				p.declare(`{"a": {"type": "integer"}}`)
 				p.run()
 				c.change(p)
 				Contains(t, p.emits("1").Log, "new snapshot")
@@ -45,10 +45,10 @@ func TestEverySettingThatChangesRowsTakesANewSnapshot(t *testing.T) {
 func TestSettingsThatAreOnlyRespeltTakeNoSnapshot(t *testing.T) {
 	p := setup(t, `{"document_layout": "flat", "stream_maps": {"c": {"x": "1", "b": null}}, "datetime_conversion": "datetime"}`)
 	p.Insert("c", `{"_id": 1, "a": 1}`)
-	p.declare("c", `{"a": {"type": ["integer", "null"]}, "b": {}}`)
+	p.declare(`{"a": {"type": ["integer", "null"]}, "b": {}}`)
 	p.run()
 	p.set(`{"stream_maps": {"c": {"b": "__NULL__", "x": " 1"}}, "stream_map_config": {"unused": 1}, "datetime_conversion": null, "max_parallelism": 1}`)
-	p.declare("c", `{"a": {"description": "A number.", "type": ["null", "integer"]}}`)
+	p.declare(`{"a": {"description": "A number.", "type": ["null", "integer"]}}`)
 	p.emits()
 }
 
