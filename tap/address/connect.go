@@ -3,6 +3,7 @@ package address
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"tap-mongodb/singer/tunnel"
 	"tap-mongodb/tap/source"
@@ -20,7 +21,7 @@ func (a *Address) Connect(ctx context.Context, maxCursors int, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
-	reportUnused(a.unusedOptions(options.TLSConfig != nil), log)
+	unused := a.unusedOptions(options.TLSConfig != nil)
 	endpoint := source.Endpoint{Options: options, SocketTimeout: a.socketTimeout()}
 	if a.tunnel != nil {
 		config := *a.tunnel
@@ -29,5 +30,11 @@ func (a *Address) Connect(ctx context.Context, maxCursors int, log *slog.Logger)
 			return nil, err
 		}
 	}
-	return source.Connect(ctx, endpoint, maxCursors, log)
+	client, err := source.Connect(ctx, endpoint, maxCursors, log)
+	if err != nil {
+		// Unless the host is real, "user:12?x=y" may be a password, and x a part of it.
+		unused = slices.DeleteFunc(unused, func(name string) bool { return !securityOption.MatchString(name) })
+	}
+	reportUnused(unused, log)
+	return client, err
 }
