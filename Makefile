@@ -1,7 +1,9 @@
 # Each target installs what it needs under .tools; see scripts/provide.
 TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap tap-jsonl pyarrow
 GO_TEST := go test -count=1 -parallel 4
-CONCURRENT := $(addprefix tap-mongodb/,tap tap/source tap/changes tap/output/batch tap/progress singer singer/postgres)
+# These run under the race detector too, as do the tests of tap that cover its goroutines.
+CONCURRENT := ./tap/source ./tap/changes ./tap/output/batch ./tap/progress ./singer ./singer/postgres
+CONCURRENT_TESTS := Follow|Turn|HoldUp|DuringTheSnapshot|ArrivesAsFromOneCursor|ParallelScan|AreQuoted|OneStreamsFailure|BatchesAreSwept|RenameDuring
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
 KILLS := 540
 FUZZTIME := 2m
@@ -20,8 +22,9 @@ tools:
 	@scripts/provide $(TEST_TOOLS)
 
 test: tools
-	$(GO_TEST) -timeout 20m -race $(CONCURRENT)
-	$(GO_TEST) -timeout 20m $(filter-out $(CONCURRENT),$(shell go list ./...))
+	$(GO_TEST) -timeout 20m ./...
+	$(GO_TEST) -race $(CONCURRENT)
+	$(GO_TEST) -race ./tap -run '$(CONCURRENT_TESTS)'
 
 test-versions: tools
 	@set -e; for version in $(VERSIONS); do \
