@@ -37,13 +37,13 @@ func TestNoRowOfAViewOrTimeSeriesIsLostToTheKey(t *testing.T) {
 	})
 }
 
-func TestAViewIsSweptUnlessItsMethodIsIncremental(t *testing.T) {
+func TestAViewIsSweptUnlessThatIsSwitchedOff(t *testing.T) {
 	p := setup(t, logBased)
 	p.createViews()
 	p.run()
 	p.Update("orders", `{}`, `{"$pop": {"items": -1}}`)
 	p.mirrors(views...)
-	Equal(t, 0, len(p.fork(`{"replication_method": "INCREMENTAL"}`).run().Of("ACTIVATE_VERSION")))
+	Equal(t, 0, len(p.fork(`{"replication_method": "INCREMENTAL", "emit_activate_version_messages": false}`).run().Of("ACTIVATE_VERSION")))
 }
 
 func TestAReplicationKeyMakesViewsIncremental(t *testing.T) {

@@ -160,6 +160,7 @@ func TestAScanGoesOnAfterTheTargetStallsPastTheCursorTimeout(t *testing.T) {
 			status, _ := p.RunCommand(t.Context(), bson.M{"serverStatus": 1}).Raw()
 			return status.Lookup("metrics", "cursor", "timedOut").AsInt64() > 0
 		})
+		p.Admin(`{"setParameter": 1, "cursorTimeoutMillis": 600000}`) // or the test's own cursor may time out
 	})
 	out := p.mirrors("c")
 	Equal(t, 6000, len(out.Records()))
