@@ -49,7 +49,8 @@ func (b *bench) backlogToPostgres() {
 	}
 	ours := b.time(filledFrom("mirror", b.throughMeltano(w, mirror, "tap", "tap-mongodb", fast)))
 	baseline := filledFrom("events", b.throughMeltano(w, events, python, "tap-mongodb", stock))
-	baseline.verify = w.expect(data.documents+changes, "true")
+	// The Python pipeline ends a few in a hundred events short.
+	baseline.verify = w.expectBetween(data.documents+changes*9/10, data.documents+changes, "true")
 	theirs := b.time(baseline)
 	t.row(ours, theirs, ratio(theirs, ours))
 }

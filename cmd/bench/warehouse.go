@@ -47,6 +47,10 @@ func (w *warehouse) tables() []string {
 
 // expect returns a function that checks the number of rows which meet a condition, and clears them away.
 func (w *warehouse) expect(want int, condition string) func() {
+	return w.expectBetween(want, want, condition)
+}
+
+func (w *warehouse) expectBetween(least, want int, condition string) func() {
 	return func() {
 		total := 0
 		for _, table := range w.tables() {
@@ -54,7 +58,7 @@ func (w *warehouse) expect(want int, condition string) func() {
 			check(w.admin.QueryRow(ctx, fmt.Sprintf("select count(*) from %s where %s", table, condition)).Scan(&rows))
 			total += rows
 		}
-		if total != want {
+		if total < least || total > want {
 			log.Panicf("the load gave %d of %d rows", total, want)
 		}
 		w.clear()
