@@ -112,7 +112,7 @@ func TestTheRecipeWithoutMeltanoRuns(t *testing.T) {
 		db.Fill("c", id, 1, 0)
 		script := exec.Command("bash", "-c", inManual(t, "(?s)```bash\n(.*?)```")["docs/recipes.md"][0])
 		script.Dir = folder
-		script.Env = append(os.Environ(), "PATH="+filepath.Dir(binary(t))+":"+filepath.Dir(tool(t, "target-jsonl"))+":"+os.Getenv("PATH"))
+		script.Env = append(os.Environ(), "PATH="+filepath.Dir(binary(t))+":"+filepath.Dir(Tool(t, "target-jsonl"))+":"+os.Getenv("PATH"))
 		execute(t, script).ok()
 	}
 	rows, err := os.ReadFile(filepath.Join(folder, "c.jsonl"))

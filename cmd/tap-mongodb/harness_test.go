@@ -19,13 +19,6 @@ var built = Shared(func() (testserver.Program, error) { return testserver.Build(
 
 func binary(t *testing.T) string { return string(built(t)) }
 
-func tool(t *testing.T, name string) string {
-	NeedsServers(t)
-	path, err := testserver.Tool(name)
-	Check(t, err)
-	return path
-}
-
 // result is a program that has ended.
 type result struct {
 	t              *testing.T

@@ -60,7 +60,7 @@ func TestInstallingIntoANewMeltanoProjectNeedsNoGo(t *testing.T) {
 	NeedsServers(t)
 	const install, run = 0, 1 // the README's blocks
 	repository, wheels, environment := release(t), t.TempDir(), withoutGo(t)
-	build := exec.Command(tool(t, "uv"), "build", "--wheel", "--out-dir", wheels, repository)
+	build := exec.Command(Tool(t, "uv"), "build", "--wheel", "--out-dir", wheels, repository)
 	build.Env = append(os.Environ(), environment...)
 	execute(t, build).ok()
 	wheel, err := filepath.Glob(filepath.Join(wheels, "*-9.8.7-py3-none-*.whl"))

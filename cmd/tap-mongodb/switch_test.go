@@ -14,7 +14,7 @@ import (
 )
 
 func runPython(t *testing.T, arguments ...string) result {
-	return execute(t, exec.Command(tool(t, "python-tap"), arguments...))
+	return execute(t, exec.Command(Tool(t, "python-tap"), arguments...))
 }
 
 func TestSwitchingFromThePythonTapKeepsStateAndTables(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // pipe feeds a tap's output to a target, and returns a file of what the target printed.
 func pipe(t *testing.T, messages result, target string, config Object) (statePath string) {
 	t.Helper()
-	cmd := exec.Command(tool(t, target), "--config", TempFile(t, "target.json", config))
+	cmd := exec.Command(Tool(t, target), "--config", TempFile(t, "target.json", config))
 	cmd.Stdin = strings.NewReader(messages.ok().stdout)
 	return TempFile(t, "state.json", execute(t, cmd).ok().stdout)
 }

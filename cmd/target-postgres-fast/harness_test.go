@@ -30,14 +30,7 @@ var (
 )
 
 func ours(t *testing.T) string  { return string(builtLoader(t)) }
-func stock(t *testing.T) string { return tool(t, "target-postgres") }
-
-func tool(t *testing.T, name string) string {
-	NeedsServers(t)
-	path, err := testserver.Tool(name)
-	Check(t, err)
-	return path
-}
+func stock(t *testing.T) string { return Tool(t, "target-postgres") }
 
 // warehouse is a schema of its own, and the settings that load into it.
 type warehouse struct {

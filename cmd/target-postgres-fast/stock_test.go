@@ -215,7 +215,7 @@ func TestAnotherTapLoads(t *testing.T) {
 {"id": 2, "name": "Grace", "score": 2.25, "tags": [], "home": {"city": "New York"}}
 {"id": 1, "name": "Ada L.", "score": 3.5, "tags": ["c"], "home": {"city": "Ockham"}}`)
 	config := TempFile(t, "tap.json", Object{"path": data, "stream_name": "people", "primary_keys": []string{"id"}})
-	messages := start(t, exec.Command(tool(t, "tap-jsonl"), "--config", config)).finish().ok().stdout
+	messages := start(t, exec.Command(Tool(t, "tap-jsonl"), "--config", config)).finish().ok().stdout
 	Contains(t, w.load(messages).ok().stdout, "people")
 	w.has(`select id, name, score, to_jsonb(tags), home->>'city' from people order by id`, `1|Ada L.|3.5|["c"]|Ockham`, `2|Grace|2.25|[]|New York`)
 }

@@ -31,6 +31,14 @@ func NeedsServers(t testing.TB) {
 	}
 }
 
+// Tool returns the path of an installed program.
+func Tool(t testing.TB, name string) string {
+	NeedsServers(t)
+	path, err := testserver.Tool(name)
+	Check(t, err)
+	return path
+}
+
 // Shared returns a function that starts a server once, for all of a package's tests.
 func Shared[T interface{ Close() }](start func() (T, error)) func(testing.TB) T {
 	once := sync.OnceValues(func() (T, error) {
