@@ -18,6 +18,8 @@ const (
 	defaultBlindBound = 5 * time.Minute
 	// lastBlindBound is the silence after which such a request is not tried for longer.
 	lastBlindBound = 2 * time.Hour
+	// busyBound is how long a server may work on one request. A stuck lock looks like work.
+	busyBound = 6 * time.Hour
 	// writeBytes are sent at a time, so that a long request shows its progress.
 	writeBytes = 64 << 10
 )
@@ -30,9 +32,14 @@ type stallError struct {
 	silence time.Duration
 	// unexplained is why the server could not be asked, if it could not.
 	unexplained error
+	// busy says that the server is still working on the request.
+	busy bool
 }
 
 func (e *stallError) Error() string {
+	if e.busy {
+		return fmt.Sprintf("%s has been working on a request for %s with no reply; see db.currentOp() for what it waits for", e.address, e.silence.Round(time.Minute))
+	}
 	text := fmt.Sprintf("the connection to %s fell silent for %s", e.address, e.silence.Round(100*time.Millisecond))
 	if e.unexplained != nil {
 		return fmt.Sprintf("%s, and the tap cannot tell whether the server is still at work (%s)", text, innermost(e.unexplained))
@@ -93,11 +100,13 @@ func (w *watchdog) investigate(s *socket, current *wait) *stallError {
 			return nil
 		case err == nil && !running.includes(current.sent, w.patience):
 			if denied {
-				return &stallError{s.address, silence, nil}
+				return &stallError{address: s.address, silence: silence}
 			}
 			denied = true
 		case err != nil && w.givesUp(current.since):
-			return &stallError{s.address, silence, err}
+			return &stallError{address: s.address, silence: silence, unexplained: err}
+		case silence >= busyBound:
+			return &stallError{address: s.address, silence: silence, busy: true}
 		default:
 			// Each question costs a login, so a long query is asked about less often.
 			denied, pause = false, min(max(pause, silence/4), 6*w.patience)
