@@ -73,7 +73,7 @@ func (r *Rule) parse(text []byte, hasHashKey bool) error {
 
 func (r *Rule) parseFilter(value gjson.Result) (err error) {
 	if r.Filter, err = filter.Parse(value.String()); err != nil {
-		return fmt.Errorf("filter is not Extended JSON, nor a query as mongosh Takes it: %w", err)
+		return fmt.Errorf("filter is not Extended JSON, nor a query as mongosh takes it: %w", err)
 	}
 	if value.IsObject() && configure.UnderMeltano() {
 		r.Filter = rejoinPaths("", r.Filter)
@@ -119,6 +119,9 @@ func CheckPath(path string) error {
 func (r *Rule) matches(collection source.Collection) bool {
 	return spelling.Glob(r.pattern, collection.Name) || spelling.Glob(r.pattern, collection.String())
 }
+
+// Volatile returns what makes the filter's matches change with no write, or "".
+func (r Rule) Volatile() string { return filter.Volatile(r.Filter) }
 
 // Paths returns those of all its field lists.
 func (r Rule) Paths() []string { return slices.Concat(r.Exclude, r.Hash, r.Include) }

@@ -131,6 +131,9 @@ func (s *Stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 	}); i >= 0 {
 		return fmt.Errorf("the key property %q would be null in deletes or snapshots; key LOG_BASED on object_id or replication_key", s.keys[i])
 	}
+	if cause := s.Rule.Volatile(); cause != "" && !s.Audit {
+		return fmt.Errorf("its filter uses %s, so documents would enter and leave it with no change event to say so; use a fixed bound, or FULL_TABLE", cause)
+	}
 	if s.Settings.FullDocument == "none" && !s.Audit {
 		return errors.New("full_document: none would empty the row of every updated document; it needs log_based_key: replication_key")
 	}
