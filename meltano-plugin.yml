@@ -35,7 +35,7 @@ settings:
 - {name: change_stream_pipeline, kind: array, description: "Stages, in Extended JSON, appended to the change stream. They shape events, not snapshots."}
 - {name: log_based_key, kind: string, description: "`object_id` (the default) keeps a row for each document: a mirror. `replication_key` keeps a row for each event: an audit trail."}
 - {name: allow_modify_change_streams, kind: boolean, description: "On DocumentDB, enable change streams where they are off. AWS charges for them."}
-- {name: initial_snapshot, kind: boolean, description: "If false, a LOG_BASED stream with no bookmark begins with the changes from now on."}
+- {name: initial_snapshot, kind: boolean, description: "If false, the first LOG_BASED run begins with the changes from now on. A stream that joins later is read whole."}
 - {name: start_at, kind: string, description: "A time or a resume token. A LOG_BASED stream with no bookmark begins there, with no snapshot."}
 - {name: on_history_lost, kind: string, description: "What a stream does when the oplog no longer reaches back to its bookmark."}
 - {name: follow, kind: boolean, description: "Keep streaming changes until stopped."}

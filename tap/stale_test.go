@@ -52,3 +52,34 @@ func TestAMapThatWouldLeaveStaleRowsInAMirrorIsRefused(t *testing.T) {
 
 	p.fork(`{"stream_maps": {"c": {"_sdc_deleted_at": null}}}`).fails("would stay live")
 }
+
+func TestAFullRefreshThatGivesATableToAnotherCollectionSweepsIt(t *testing.T) {
+	p := setup(t, `{}`)
+	p.Insert("a-b", `{"_id": 1}`)
+	p.run()
+	p.Insert("a_b", `{"_id": 2}`)
+	p.run()
+	p.state = nil
+	p.mirrors("a_b")
+}
+
+func TestACollectionThatComesAfterTheFirstRunLosesNoWriteThoughThatRunTookNoSnapshot(t *testing.T) {
+	p := setup(t, `{"replication_method": "LOG_BASED", "initial_snapshot": false}`)
+	p.Insert("old", `{"_id": 1}`)
+	p.emits()
+	p.Insert("new", `{"_id": 2}`)
+	p.mirrors("new")
+	Equal(t, []string{}, p.target.Live("old"))
+}
+
+func TestAMirrorRefusesAFilterWhoseMatchesChangeWithNoWrite(t *testing.T) {
+	p := setup(t, logBased)
+	p.Insert("c", `{"_id": 1, "at": {"$date": "2020-01-01T00:00:00Z"}, "text": "$$NOW"}`)
+	for _, filter := range []string{`{"$or": [{"$expr": {"$lt": ["$at", "$$NOW"]}}]}`, `{"$expr": {"$lt": [{"$rand": {}}, 2]}}`} {
+		p.set(`{"collections": {"c": {"filter": ` + filter + `}}}`)
+		p.fails("no change event", "FULL_TABLE")
+		p.fork(fullTable).mirrors("c")
+	}
+	p.set(`{"collections": {"c": {"filter": {"text": "$$NOW"}}}}`)
+	p.mirrors("c")
+}

@@ -61,6 +61,7 @@ func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection)
 	}
 	p := &Plan{Inventory: v, Listed: listed}
 	known := slices.AppendSeq(v.StreamIDs(v.Collections), maps.Keys(v.Histories))
+	hasFollowed := slices.ContainsFunc(slices.Collect(maps.Values(v.Histories)), func(h History) bool { return h.Method == config.LogBased })
 	for i, entry := range catalog.Streams {
 		known = append(known, entry.ID)
 		if !entry.Selected() {
@@ -77,6 +78,8 @@ func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection)
 		if err := v.checkID(s); err != nil {
 			return nil, config.InputError{Err: fmt.Errorf("stream %s: %w", s.ID, err)}
 		}
+		// A collection that has come since the first run has had writes that no bookmark covers.
+		s.SkipsSnapshot = s.Method == config.LogBased && (!v.Settings.Start.IsZero() || (!v.Settings.InitialSnapshot && !hasFollowed))
 		s.Dropped = v.seemsDropped(s) && mayRead(s.Collection)
 		p.Streams = append(p.Streams, s)
 	}

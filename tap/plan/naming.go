@@ -46,9 +46,12 @@ func (v Inventory) name(streams []*Stream, known []string) error {
 	if err := v.Settings.Maps.CheckNames(slices.Concat(known, names)); err != nil {
 		return err
 	}
-	aliases := map[string]bool{}
+	aliases, claimants := map[string]bool{}, map[string]int{}
+	for _, c := range claims {
+		claimants[conformed(plainName(c.full))]++
+	}
 	for i, s := range streams {
-		s.Name = names[i]
+		s.Name, s.HasTwin = names[i], claims[i].fixed == "" && claimants[conformed(names[i])] > 1
 		if err := s.chooseOutputs(); err != nil {
 			return err
 		}

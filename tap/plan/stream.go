@@ -30,6 +30,10 @@ type Stream struct {
 	Collection source.Collection
 	// Dropped says that the collection is missing, and counts as empty.
 	Dropped bool
+	// HasTwin says that another collection could have loaded the stream's table, before a full refresh.
+	HasTwin bool
+	// SkipsSnapshot says that it starts with the changes, if it has no bookmark.
+	SkipsSnapshot bool
 	Rule    config.Rule
 
 	Method config.Method

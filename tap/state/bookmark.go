@@ -40,7 +40,7 @@ type Bookmark struct {
 	RenamedFrom string        `json:"renamed_from"`
 
 	Version      int64       `json:"version"`
-	SweepOnce    bool        `json:"sweep_once,omitempty"`
+	SweepOnce    bool        `json:"sweep_once"`
 	SweepAgain   bool        `json:"sweep_again"`
 	ReadAt       int64       `json:"read_at"`
 	Snapshot     Phase       `json:"snapshot"`

@@ -54,10 +54,11 @@ func Resume(saved []byte, stream *plan.Stream, now time.Time) (b Bookmark, why s
 }
 
 func fresh(stream *plan.Stream) Bookmark {
-	b, settings := blank(stream.Method), stream.Settings
-	if stream.Method == config.LogBased && (!settings.InitialSnapshot || !settings.Start.IsZero()) {
-		return Apply(b, SnapshotCompleted{}, LogReset{settings.Start})
+	b := blank(stream.Method)
+	if stream.SkipsSnapshot {
+		return Apply(b, SnapshotCompleted{}, LogReset{stream.Settings.Start})
 	}
+	b.SweepOnce = stream.HasTwin
 	return b
 }
 
