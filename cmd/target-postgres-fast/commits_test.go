@@ -23,7 +23,7 @@ func TestRowsAreCommittedWhenTheInputPauses(t *testing.T) {
 	loader.send(schema("t", idAndText, "id"), state(0))
 	loader.confirms(0)
 	loader.send(record("t", `{"id":1}`), `{"type":"REC`)
-	Eventually(t, "the row is visible", func() bool { return w.rows(`select id from t`) != nil })
+	Eventually(t, "the row is visible", func() bool { return w.Rows(`select id from t`) != nil })
 }
 
 func TestAStateWaitsForTheRowsBeforeItAndForNoOthers(t *testing.T) {
@@ -35,11 +35,11 @@ func TestAStateWaitsForTheRowsBeforeItAndForNoOthers(t *testing.T) {
 	loader.send(record("quick", `{"id":1}`), state(1), record("slow", `{"id":1}`), state(2), record("quick", `{"id":2}`), state(3))
 	loader.confirms(1)
 	w.waitUntilBlocked(holder)
-	Eventually(t, "the later row is visible", func() bool { return len(w.rows(`select id from quick`)) == 2 })
+	Eventually(t, "the later row is visible", func() bool { return len(w.Rows(`select id from quick`)) == 2 })
 	Equal(t, `{"n":1}`, lastLine(loader.stdout.String()))
 	release()
 	loader.confirms(3)
-	w.has(`select id from slow`, "1")
+	w.Has(`select id from slow`, "1")
 }
 
 func TestASignalCommitsWhatWasReadAndPrintsItsState(t *testing.T) {
@@ -55,7 +55,7 @@ func TestASignalCommitsWhatWasReadAndPrintsItsState(t *testing.T) {
 		Check(t, loader.cmd.Process.Signal(signal))
 		release()
 		Equal(t, `{"n":1}`, lastLine(loader.wait().fails(1, "interrupted").stdout))
-		w.has(`select id from t`, "1")
+		w.Has(`select id from t`, "1")
 	}
 }
 
@@ -78,10 +78,10 @@ func cutAtCommit(w *warehouse, deliver bool) (armed *atomic.Bool) {
 	Check(w.t, err)
 	w.t.Cleanup(func() { _ = listener.Close() })
 	w.through(listener.Addr().String())
-	w.config["ssl_enable"], w.config["ssl_mode"], armed = true, "disable", &atomic.Bool{}
+	w.Config["ssl_enable"], w.Config["ssl_mode"], armed = true, "disable", &atomic.Bool{}
 	relay := func(client net.Conn) {
 		defer client.Close()
-		server, err := net.Dial("tcp", w.server.Address)
+		server, err := net.Dial("tcp", w.Server.Address)
 		if err != nil {
 			return
 		}
@@ -117,7 +117,7 @@ func TestACommitWithNoAnswerNeitherLosesNorRepeatsRows(t *testing.T) {
 			armed.Store(true)
 			loader.send(records("t", 0, 300))
 			Contains(t, loader.finish().ok().stderr, "trying again")
-			w.has(`select count(*), count(distinct id) from t`, "300|300")
+			w.Has(`select count(*), count(distinct id) from t`, "300|300")
 		}
 	}
 }
@@ -127,8 +127,8 @@ func TestAStatementOnALostConnectionNeverLandsOnNewerRows(t *testing.T) {
 	proxy, loader := w.proxy(), w.open()
 	loader.send(schema("t", idAndText, "id"), state(0))
 	loader.confirms(0)
-	w.exec(`create function stall() returns trigger language plpgsql as $$ begin
-			if nextval('` + w.schema + `.calls') = 1 then lock table ` + w.schema + `.gate; end if; return null; end $$;
+	w.Exec(`create function stall() returns trigger language plpgsql as $$ begin
+			if nextval('` + w.Schema + `.calls') = 1 then lock table ` + w.Schema + `.gate; end if; return null; end $$;
 		create sequence calls; create table gate (); create trigger stall before insert on t execute function stall()`)
 	holder, release := w.hold(`lock table gate`)
 	loader.send(record("t", `{"id":1,"v":"old"}`))
@@ -137,8 +137,8 @@ func TestAStatementOnALostConnectionNeverLandsOnNewerRows(t *testing.T) {
 	loader.send(record("t", `{"id":1,"v":"new"}`))
 	loader.finish().ok()
 	release()
-	w.exec(`lock table t`)
-	w.has(`select v from t`, "new")
+	w.Exec(`lock table t`)
+	w.Has(`select v from t`, "new")
 }
 
 func TestALoadOutlastsACrashOfTheServer(t *testing.T) {
@@ -154,8 +154,8 @@ func TestALoadOutlastsACrashOfTheServer(t *testing.T) {
 	Check(t, server.Start())
 	loader.send(records("t", 6000, 100), records("log", 3000, 100))
 	loader.finish().ok()
-	w.admin = w.connect()
-	w.has(`select count(*) from t union all select count(*) from log`, "6100", "3100")
+	w.Admin = w.Connect()
+	w.Has(`select count(*) from t union all select count(*) from log`, "6100", "3100")
 }
 
 func TestSeveralLoadersFillOneTable(t *testing.T) {
@@ -179,20 +179,20 @@ func TestSeveralLoadersFillOneTable(t *testing.T) {
 	for _, loader := range running {
 		loader.wait().ok()
 	}
-	w.has(`select count(*) from t where n = 5 and own0 + own1 + own2 + own3 = 4`, fmt.Sprint(rows))
-	w.has(`select n from t where id < 0 order by n`, "0.5", "1.5", "2.5", "3.5")
+	w.Has(`select count(*) from t where n = 5 and own0 + own1 + own2 + own3 = 4`, fmt.Sprint(rows))
+	w.Has(`select n from t where id < 0 order by n`, "0.5", "1.5", "2.5", "3.5")
 }
 
 func TestATableThatAnotherLoaderIsCreatingIsUsed(t *testing.T) {
 	w := newWarehouse(t)
-	w.exec("")
+	w.Exec("")
 	holder, release := w.hold(`create table t (id numeric primary key)`)
 	loader := w.open()
 	loader.send(schema("t", idAndText, "id"), record("t", `{"id":1,"v":"a"}`))
 	w.waitUntilBlocked(holder)
 	release()
 	loader.finish().ok()
-	w.has(`select id, v from t`, "1|a")
+	w.Has(`select id, v from t`, "1|a")
 }
 
 // The binary form of the bigint 5 is also that of the numeric 0.00000.
@@ -201,14 +201,14 @@ func TestAColumnThatAnotherLoaderWidensIsNotMisread(t *testing.T) {
 	loader := w.open()
 	loader.send(schema("t", idAndText+`,"n":{"type":"integer"},"m":{"type":"integer"}`, "id"), state(0))
 	loader.confirms(0)
-	w.exec(`alter table t alter n type numeric`)
+	w.Exec(`alter table t alter n type numeric`)
 	loader.send(record("t", fmt.Sprintf(`{"id":1,"n":5,"v":%q}`, strings.Repeat(padding, 200))), state(1))
 	loader.confirms(1)
-	w.exec(`alter table t alter m type text`)
+	w.Exec(`alter table t alter m type text`)
 	loader.send(record("t", `{"id":2,"m":1.5}`))
 	loader.finish().ok()
-	w.has(`select n, m from t order by id`, "5|NULL", "NULL|1.5")
-	w.hasTypes("t", "id bigint", "v text", "n numeric", "m text")
+	w.Has(`select n, m from t order by id`, "5|NULL", "NULL|1.5")
+	w.HasTypes("t", "id bigint", "v text", "n numeric", "m text")
 }
 
 func TestALostDeadlockIsRetried(t *testing.T) {
@@ -219,8 +219,8 @@ func TestALostDeadlockIsRetried(t *testing.T) {
 		loader.send(schema("t", idAndText, "id"), schema("other", idAndText), state(0))
 		loader.confirms(0)
 		// The loader locks t, waits at the gate until its rival waits for t, and then closes the circle.
-		w.exec(`create table gate (); create table rivals (); create function stall() returns trigger language plpgsql as
-			$$ begin lock table ` + w.schema + `.gate, ` + w.schema + `.rivals; return null; end $$;
+		w.Exec(`create table gate (); create table rivals (); create function stall() returns trigger language plpgsql as
+			$$ begin lock table ` + w.Schema + `.gate, ` + w.Schema + `.rivals; return null; end $$;
 			create trigger stall before insert on t execute function stall()`)
 		gate, openGate := w.hold(`lock table gate`)
 		rival, release := w.hold(`set deadlock_timeout = '1h'; lock table rivals`)
@@ -235,11 +235,11 @@ func TestALostDeadlockIsRetried(t *testing.T) {
 			_, err := rival.Exec(t.Context(), `lock table t`)
 			locked <- err
 		}()
-		Eventually(t, "the rival waits", func() bool { return w.rows(waiting) != nil })
+		Eventually(t, "the rival waits", func() bool { return w.Rows(waiting) != nil })
 		openGate()
 		Check(t, <-locked)
 		release()
 		loader.finish().ok()
-		w.has(`select count(*) from (table t union all table other) as both_tables`, fmt.Sprint(len(streams)))
+		w.Has(`select count(*) from (table t union all table other) as both_tables`, fmt.Sprint(len(streams)))
 	}
 }

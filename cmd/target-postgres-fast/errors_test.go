@@ -44,8 +44,8 @@ func TestBadInputEndsTheRunWithWhatCameBeforeCommitted(t *testing.T) {
 		ended := w.load(schema("t", idAndText, "id"), record("t", `{"id":1}`), state(1), bad.line, after).fails(1, bad.says)
 		Equal(t, `{"n":1}`+"\n", ended.stdout)
 		Lacks(t, ended.stderr, "private")
-		w.has(`select id from t`, "1")
-		Check(t, w.admin.Close(t.Context()))
+		w.Has(`select id from t`, "1")
+		Check(t, w.Admin.Close(t.Context()))
 	}
 }
 
@@ -65,7 +65,7 @@ func TestARefusedRowIsNamedByStreamKeyAndColumn(t *testing.T) {
 		{``, `"k":"` + incompressible + `"`, `column "k"`},
 	} {
 		w := warehouseOn(t, securePostgres(t).Postgres)
-		w.exec(`create table t (k text primary key, v text, o jsonb);` + refusal.table)
+		w.Exec(`create table t (k text primary key, v text, o jsonb);` + refusal.table)
 		lines := []string{schema("other", idAndText), schema("t", `"k":{"type":"string"},"v":{"type":"string"},"o":{"type":"object"}`, "k")}
 		for n := range 300 {
 			if lines = append(lines, record("t", fmt.Sprintf(`{"k":"%d","v":%q}`, n, padding))); n == 200 {
@@ -84,12 +84,12 @@ func TestAFullDiskEndsTheRunWithNoFurtherState(t *testing.T) {
 	loader := w.open()
 	loader.send(schema("t", idAndText, "id"), records("t", 0, 10), state(1))
 	loader.confirms(1)
-	w.exec(`create function no_room() returns trigger language plpgsql as
+	w.Exec(`create function no_room() returns trigger language plpgsql as
 		$$ begin raise disk_full using message = 'could not extend file: No space left on device'; end $$;
 		create trigger no_room before insert on t execute function no_room()`)
 	loader.send(records("t", 10, 200), state(2))
 	Equal(t, `{"n":1}`+"\n", loader.wait().fails(1, `stream "t"`, "No space left on device").stdout)
-	w.has(`select count(*) from t`, "10")
+	w.Has(`select count(*) from t`, "10")
 }
 
 func TestSettingsThatCannotBeHonouredAreRefusedByName(t *testing.T) {
@@ -122,10 +122,10 @@ func TestTheCommandLine(t *testing.T) {
 
 	input := TempFile(t, "messages", schema("t", idAndText, "id")+"\r\n"+record("t", `{"id":1,"extra":2}`)+state(1)+`{"type":"STATE","value":{ }}`)
 	ended := run([]string{
-		"TARGET_POSTGRES_SQLALCHEMY_URL=" + w.server.URL(), "TARGET_POSTGRES_DEFAULT_TARGET_SCHEMA=loses", "TARGET_POSTGRES_FAST_DEFAULT_TARGET_SCHEMA=" + w.schema,
+		"TARGET_POSTGRES_SQLALCHEMY_URL=" + w.Server.URL(), "TARGET_POSTGRES_DEFAULT_TARGET_SCHEMA=loses", "TARGET_POSTGRES_FAST_DEFAULT_TARGET_SCHEMA=" + w.Schema,
 		`MELTANO_EXTRACT_STREAM_MAPS={"t.v": null}`,
 	}, "--config", TempFile(t, "config.json", Object{}), "--config", "ENV", "--input", input).ok()
 	Equal(t, `{"n":1}`+"\n", ended.stdout)
 	Contains(t, ended.stderr, `"extra" is not in the SCHEMA`, `METRIC: {"type":"counter","metric":"record_count","value":1,"tags":{"stream":"t"}}`)
-	w.has(`select id from t`, "1")
+	w.Has(`select id from t`, "1")
 }

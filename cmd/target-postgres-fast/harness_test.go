@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -10,7 +9,6 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -32,16 +30,11 @@ var (
 func ours(t *testing.T) string  { return string(builtLoader(t)) }
 func stock(t *testing.T) string { return Tool(t, "target-postgres") }
 
-// warehouse is a schema of its own, and the settings that load into it.
+// warehouse adds the ways to load a schema.
 type warehouse struct {
-	t      *testing.T
-	server *testserver.Postgres
-	schema string
-	config Object
-	admin  *pgx.Conn
+	*Warehouse
+	t *testing.T
 }
-
-var schemaCount atomic.Int64
 
 func newWarehouse(t *testing.T, settings ...Object) *warehouse {
 	t.Parallel()
@@ -49,71 +42,23 @@ func newWarehouse(t *testing.T, settings ...Object) *warehouse {
 }
 
 func warehouseOn(t *testing.T, server *testserver.Postgres, settings ...Object) *warehouse {
-	w := &warehouse{t: t, server: server, schema: fmt.Sprint("w", schemaCount.Add(1))}
-	w.config, w.admin = server.TargetConfig(w.schema), w.connect()
+	w := &warehouse{NewWarehouse(t, server), t}
 	for _, each := range settings {
-		maps.Copy(w.config, each)
+		maps.Copy(w.Config, each)
 	}
 	return w
-}
-
-func (w *warehouse) connect() *pgx.Conn {
-	connection, err := w.server.Connect(w.t.Context())
-	Check(w.t, err)
-	w.t.Cleanup(func() { connection.Close(context.Background()) })
-	_, err = connection.Exec(w.t.Context(), "set search_path = "+w.schema)
-	Check(w.t, err)
-	return connection
-}
-
-// exec runs SQL in the schema, which it makes first if need be.
-func (w *warehouse) exec(sql string) {
-	w.t.Helper()
-	_, err := w.admin.Exec(w.t.Context(), "create schema if not exists "+w.schema+";"+sql)
-	Check(w.t, err)
-}
-
-// rows returns each row as its values with | between them.
-func (w *warehouse) rows(sql string) (lines []string) {
-	w.t.Helper()
-	result := w.admin.PgConn().ExecParams(w.t.Context(), sql, nil, nil, nil, nil)
-	for result.NextRow() {
-		var values []string
-		for _, value := range result.Values() {
-			if value == nil {
-				value = []byte("NULL")
-			}
-			values = append(values, string(value))
-		}
-		lines = append(lines, strings.Join(values, "|"))
-	}
-	_, err := result.Close()
-	Check(w.t, err)
-	return lines
-}
-
-func (w *warehouse) has(sql string, want ...string) {
-	w.t.Helper()
-	Equal(w.t, want, w.rows(sql))
-}
-
-// hasTypes checks a table's columns, but for the metadata.
-func (w *warehouse) hasTypes(table string, want ...string) {
-	w.t.Helper()
-	w.has(`select attname || ' ' || format_type(atttypid, atttypmod) from pg_attribute
-		where attrelid = '`+table+`'::regclass and attnum > 0 and attname !~ '^_sdc_' order by attnum`, want...)
 }
 
 // waitUntilBlocked returns once a session waits for a lock that the connection holds.
 func (w *warehouse) waitUntilBlocked(holder *pgx.Conn) {
 	Eventually(w.t, "the loader waits for a lock", func() bool {
-		return w.rows(fmt.Sprintf(`select 1 from pg_stat_activity where %d = any(pg_blocking_pids(pid))`, holder.PgConn().PID())) != nil
+		return w.Rows(fmt.Sprintf(`select 1 from pg_stat_activity where %d = any(pg_blocking_pids(pid))`, holder.PgConn().PID())) != nil
 	})
 }
 
 // hold runs SQL in a transaction that stays open until release.
 func (w *warehouse) hold(sql string) (holder *pgx.Conn, release func()) {
-	holder = w.connect()
+	holder = w.Connect()
 	_, err := holder.Exec(w.t.Context(), "begin;"+sql)
 	Check(w.t, err)
 	return holder, func() {
@@ -123,10 +68,10 @@ func (w *warehouse) hold(sql string) (holder *pgx.Conn, release func()) {
 }
 
 // through sends the loader's connections to an address on loopback.
-func (w *warehouse) through(address string) { _, w.config["port"], _ = net.SplitHostPort(address) }
+func (w *warehouse) through(address string) { _, w.Config["port"], _ = net.SplitHostPort(address) }
 
 func (w *warehouse) proxy() *testserver.Proxy {
-	proxy, err := testserver.NewProxy(w.server.Address, testserver.Link{})
+	proxy, err := testserver.NewProxy(w.Server.Address, testserver.Link{})
 	Check(w.t, err)
 	w.t.Cleanup(proxy.Close)
 	w.through(proxy.Address)
@@ -134,7 +79,7 @@ func (w *warehouse) proxy() *testserver.Proxy {
 }
 
 func (w *warehouse) command(program string) *exec.Cmd {
-	return exec.Command(program, "--config", TempFile(w.t, "target.json", w.config))
+	return exec.Command(program, "--config", TempFile(w.t, "target.json", w.Config))
 }
 
 func (w *warehouse) loadWith(program string, lines ...string) result {

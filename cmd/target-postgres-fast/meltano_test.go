@@ -1,24 +1,12 @@
 package main
 
 import (
-	"slices"
 	"testing"
 
 	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/testserver"
 )
-
-// mirrors checks that a table's live rows are the collection of the same name.
-func (w *warehouse) mirrors(db *Database, collection string) {
-	w.t.Helper()
-	documents := w.rows(`select document from ` + collection + ` where _sdc_deleted_at is null`)
-	for i, text := range documents {
-		documents[i] = Fingerprint(JSON(text))
-	}
-	slices.Sort(documents)
-	Equal(w.t, db.Documents(collection, `{}`), documents)
-}
 
 func TestMeltanoRunsTheTapIntoTheLoader(t *testing.T) {
 	t.Parallel()
@@ -31,14 +19,14 @@ func TestMeltanoRunsTheTapIntoTheLoader(t *testing.T) {
 			Check(t, project.Use("target-postgres-fast", ours(t)))
 			project.Configure("tap-mongodb", Object{"mongodb_connection_string": db.Cluster.URI, "database": db.Name(), "replication_method": "LOG_BASED"})
 			// Meltano names the schema after the tap.
-			delete(w.config, "default_target_schema")
-			project.Plugin(plugin)["load_schema"] = w.schema
-			project.Configure("target-postgres-fast", w.config)
+			delete(w.Config, "default_target_schema")
+			project.Plugin(plugin)["load_schema"] = w.Schema
+			project.Configure("target-postgres-fast", w.Config)
 			run := func() string {
 				cmd, err := project.Prepare("run", plugin, "target-postgres-fast")
 				Check(t, err)
 				log := start(t, cmd).finish().ok().stderr
-				w.mirrors(db, "c")
+				w.Mirrors(db, "c")
 				return log
 			}
 
@@ -49,7 +37,7 @@ func TestMeltanoRunsTheTapIntoTheLoader(t *testing.T) {
 			db.Insert("c", `{"_id": "new"}`)
 			run()
 			// The saved state has spared the other rows.
-			w.has(`select count(*) from c where _sdc_sync_started_at = (select max(_sdc_sync_started_at) from c)`, "11")
+			w.Has(`select count(*) from c where _sdc_sync_started_at = (select max(_sdc_sync_started_at) from c)`, "11")
 		})
 	}
 }

@@ -137,7 +137,7 @@ func TestTheResultIsThatOfApplyingTheMessagesInOrder(t *testing.T) {
 			}
 			Equal(t, fmt.Sprintf(`{"n":%d}`, arrival), lastLine(loader.finish().ok().stdout))
 			for _, m := range tables {
-				w.has(`select id::bigint, arrival, amount, extra, coalesce(_sdc_table_version, 0), (_sdc_deleted_at is not null)::text from `+m.name+` order by arrival`, m.lines()...)
+				w.Has(`select id::bigint, arrival, amount, extra, coalesce(_sdc_table_version, 0), (_sdc_deleted_at is not null)::text from `+m.name+` order by arrival`, m.lines()...)
 			}
 		})
 	}

@@ -15,16 +15,16 @@ func TestWaysToLogIn(t *testing.T) {
 	// These users may fill the table, but not create or change anything.
 	lines := []string{schema("t", idAndText), record("t", `{"id":1}`)}
 	w.load(lines[0]).ok()
-	w.exec(`set password_encryption = 'scram-sha-256'; create user typist password $p$` + password + `$p$; create user holder;
-		grant usage on schema ` + w.schema + ` to typist, holder; grant select, insert, update on t to typist, holder`)
+	w.Exec(`set password_encryption = 'scram-sha-256'; create user typist password $p$` + password + `$p$; create user holder;
+		grant usage on schema ` + w.Schema + ` to typist, holder; grant select, insert, update on t to typist, holder`)
 	t.Cleanup(func() {
-		_, _ = w.admin.Exec(context.Background(), `drop owned by typist, holder; drop user typist, holder`)
+		_, _ = w.Admin.Exec(context.Background(), `drop owned by typist, holder; drop user typist, holder`)
 	})
-	base, caFile := maps.Clone(w.config), TempFile(t, "ca.pem", server.CA)
+	base, caFile := maps.Clone(w.Config), TempFile(t, "ca.pem", server.CA)
 	try := func(settings Object) result {
-		w.config = maps.Clone(base)
-		maps.Copy(w.config, Object{"user": "typist", "password": password})
-		maps.Copy(w.config, settings)
+		w.Config = maps.Clone(base)
+		maps.Copy(w.Config, Object{"user": "typist", "password": password})
+		maps.Copy(w.Config, settings)
 		ended := w.load(lines...)
 		Lacks(t, ended.stderr, password, "not-the-password", "PRIVATE KEY")
 		return ended
@@ -36,7 +36,7 @@ func TestWaysToLogIn(t *testing.T) {
 	try(Object{"ssl_enable": true, "ssl_mode": "verify-ca", "ssl_certificate_authority": caFile, "host": "localhost"}).ok()
 	try(Object{"user": "holder", "ssl_client_certificate_enable": true, "ssl_client_certificate": server.ClientCertificate, "ssl_client_private_key": TempFile(t, "key", server.ClientKey)}).ok()
 	try(Object{"password": "", "sqlalchemy_url": "postgresql+psycopg://typist:" + password + "@" + server.Address + "/postgres?sslmode=verify-full&sslrootcert=" + caFile}).ok()
-	w.has(`select count(*) from t`, "6")
+	w.Has(`select count(*) from t`, "6")
 
 	try(Object{"password": "not-the-password"}).fails(1, "check user and password", "password authentication failed")
 	try(Object{"database": "none"}).fails(1, "check database")
@@ -45,18 +45,18 @@ func TestWaysToLogIn(t *testing.T) {
 	try(Object{"ssl_enable": true, "ssl_mode": "require", "ssl_certificate_authority": server.ClientCertificate}).fails(1, "check ssl_certificate_authority")
 	try(Object{"ssl_enable": true, "ssl_certificate_authority": caFile, "host": "localhost"}).fails(1, "a name in the server's certificate")
 	try(Object{"default_target_schema": "forbidden"}).fails(1, "creating the schema forbidden", "permission denied")
-	w.has(`select count(*) from t`, "6")
+	w.Has(`select count(*) from t`, "6")
 }
 
 func TestLoadingThroughAnSSHHost(t *testing.T) {
 	w := newWarehouse(t)
-	host, err := testserver.StartSSH(w.server.Address)
+	host, err := testserver.StartSSH(w.Server.Address)
 	Check(t, err)
 	defer host.Close()
 	setting := host.Setting()
-	setting["enable"], w.config["ssh_tunnel"] = true, setting
+	setting["enable"], w.Config["ssh_tunnel"] = true, setting
 	w.load(schema("t", idAndText, "id"), records("t", 0, 4000)).ok()
-	w.has(`select count(*) from t`, "4000")
+	w.Has(`select count(*) from t`, "4000")
 
 	host.Close()
 	w.load().fails(1, "ssh_tunnel")

@@ -46,9 +46,9 @@ func TestSoak(t *testing.T) {
 			tap.wait().ok()
 			loader.wait().ok()
 			for _, name := range soakCollections {
-				s.warehouse.mirrors(s.source, name)
+				s.warehouse.Mirrors(s.source, name)
 			}
-			s.warehouse.exec("drop schema " + s.warehouse.schema + " cascade")
+			s.warehouse.Exec("drop schema " + s.warehouse.Schema + " cascade")
 			s.source.Command(`{"dropDatabase": 1}`)
 		})
 	}
@@ -131,7 +131,7 @@ func (s *soak) startPipeline(follow bool) (tap, loader *process) {
 	Check(s.t, err)
 	defer reading.Close()
 	defer writing.Close()
-	s.warehouse.config["max_parallelism"] = 1 + s.random.IntN(4)
+	s.warehouse.Config["max_parallelism"] = 1 + s.random.IntN(4)
 	extract := exec.Command(string(builtTap(s.t)), "--config", TempFile(s.t, "tap.json", config), "--state", TempFile(s.t, "state.json", s.state))
 	load := s.warehouse.command(ours(s.t))
 	extract.Stdout, load.Stdin = writing, reading

@@ -20,17 +20,17 @@ import (
 // loading, and reads a JSON null as NULL, which docs/loader.md lists as differences.
 func (w *warehouse) dump() map[string][]string {
 	tables := map[string][]string{}
-	for _, name := range w.rows(`select tablename from pg_tables where schemaname = current_schema()`) {
+	for _, name := range w.Rows(`select tablename from pg_tables where schemaname = current_schema()`) {
 		table := pgx.Identifier{name}.Sanitize()
 		oid := "$name$" + table + "$name$::regclass"
-		values := w.rows(`select case
+		values := w.Rows(`select case
 				when attname = '_sdc_deleted_at' then 'case when _sdc_deleted_at > ''2025-01-01'' then ''infinity'' else _sdc_deleted_at end'
 				when atttypid = 'jsonb'::regtype then format('nullif(%I, ''null'')', attname) else quote_ident(attname) end
 			from pg_attribute where attrelid = ` + oid + ` and attnum > 0 and attname !~ '^_sdc_(received|batched|sequence|sync)' order by attnum`)
 		tables[name] = slices.Concat(
-			w.rows(`select attname, format_type(atttypid, atttypmod), attnotnull from pg_attribute where attrelid = `+oid+` and attnum > 0 order by attnum`),
-			w.rows(`select conname, pg_get_constraintdef(oid) from pg_constraint where conrelid = `+oid+` order by 1`),
-			w.rows(`select row(`+strings.Join(values, ", ")+`)::text from `+table+` order by 1`))
+			w.Rows(`select attname, format_type(atttypid, atttypmod), attnotnull from pg_attribute where attrelid = `+oid+` and attnum > 0 order by attnum`),
+			w.Rows(`select conname, pg_get_constraintdef(oid) from pg_constraint where conrelid = `+oid+` order by 1`),
+			w.Rows(`select row(`+strings.Join(values, ", ")+`)::text from `+table+` order by 1`))
 	}
 	return tables
 }
@@ -183,7 +183,7 @@ func TestOtherSettingsGiveStocksTables(t *testing.T) {
 		var dumps []map[string][]string
 		for _, program := range []string{stock(t), ours(t)} {
 			w := warehouseOn(t, securePostgres(t).Postgres, settings)
-			w.exec(`create table unindexed (id bigint, v text, own text); insert into unindexed values (1, 'a', 'kept'), (1, 'b', 'kept')`)
+			w.Exec(`create table unindexed (id bigint, v text, own text); insert into unindexed values (1, 'a', 'kept'), (1, 'b', 'kept')`)
 			w.loadWith(program, lines...).ok()
 			dumps = append(dumps, w.dump())
 		}
@@ -203,10 +203,10 @@ func TestEverySettingOfStockIsTakenAtItsDefault(t *testing.T) {
 			defaults[setting.Name] = value.Value()
 		}
 	}
-	maps.Copy(defaults, w.config)
-	w.config = defaults
+	maps.Copy(defaults, w.Config)
+	w.Config = defaults
 	w.load(schema("t", idAndText, "id"), record("t", `{"id":1}`)).ok()
-	w.has(`select id from t`, "1")
+	w.Has(`select id from t`, "1")
 }
 
 func TestAnotherTapLoads(t *testing.T) {
@@ -217,5 +217,5 @@ func TestAnotherTapLoads(t *testing.T) {
 	config := TempFile(t, "tap.json", Object{"path": data, "stream_name": "people", "primary_keys": []string{"id"}})
 	messages := start(t, exec.Command(Tool(t, "tap-jsonl"), "--config", config)).finish().ok().stdout
 	Contains(t, w.load(messages).ok().stdout, "people")
-	w.has(`select id, name, score, to_jsonb(tags), home->>'city' from people order by id`, `1|Ada L.|3.5|["c"]|Ockham`, `2|Grace|2.25|[]|New York`)
+	w.Has(`select id, name, score, to_jsonb(tags), home->>'city' from people order by id`, `1|Ada L.|3.5|["c"]|Ockham`, `2|Grace|2.25|[]|New York`)
 }

@@ -19,7 +19,7 @@ func TestValuesThatStockGetsWrong(t *testing.T) {
 		record("t", `{"id":1,"o":null,"at":"2024-01-01T01:30:00.123456789+02:00"}`),
 		record("t", `{"id":2,"v":"a\u0000b\ud800","o":{"k\u0000":[{"x":"\udc00\\u0000\ud83d\ude00"}]},"at":"+12345-01-01T00:00:00Z","list":["\u0000"]}`),
 	).ok()
-	w.has(`select v, o, at, list from t order by id`,
+	w.Has(`select v, o, at, list from t order by id`,
 		`NULL|NULL|2023-12-31 23:30:00.123456|NULL`, `a�b�|{"k�": [{"x": "�\\u0000😀"}]}|12345-01-01 00:00:00|{�}`)
 }
 
@@ -28,9 +28,9 @@ func TestMetadataIsStampedOnRecordsAndOnRowsOfBatches(t *testing.T) {
 	w.load(schema("t", idAndText, "id"),
 		versioned("t", 7, `{"id":1,"_sdc_table_version":99,"_sdc_sequence":5}`), record("t", `{"id":2,"_sdc_table_version":99}`),
 		batch(t, "t", `{"id":3,"_sdc_table_version":7,"_sdc_extracted_at":"2020-01-01T00:00:00Z"}`, `{"id":4}`), activate("t", 7)).ok()
-	w.has(`select _sdc_table_version, _sdc_extracted_at, _sdc_deleted_at is not null from t order by id`,
+	w.Has(`select _sdc_table_version, _sdc_extracted_at, _sdc_deleted_at is not null from t order by id`,
 		"7|2024-05-06 07:08:09.101112|f", "NULL|NULL|t", "7|2020-01-01 00:00:00|f", "NULL|NULL|t")
-	w.has(`select count(*) from t where _sdc_batched_at = _sdc_received_at and _sdc_sequence >= _sdc_sync_started_at
+	w.Has(`select count(*) from t where _sdc_batched_at = _sdc_received_at and _sdc_sequence >= _sdc_sync_started_at
 		and _sdc_sequence = floor(extract(epoch from _sdc_received_at) * 1000) and _sdc_received_at <= now() at time zone 'UTC'`, "4")
 }
 
@@ -45,7 +45,7 @@ func TestBatchFilesMayBeCompressedEmptyOrOddlyNamed(t *testing.T) {
 	}
 	w.load(schema("t", idAndText, "id"), file("gzip", "file://"+TempFile(t, "a.gz", packed.String())), batch(t, "t"),
 		file("none", (&url.URL{Scheme: "file", Path: TempFile(t, "a b#c", `{"id":2}`)}).String()), file("", "file://"+TempFile(t, "a%20b", `{"id":3}`))).ok()
-	w.has(`select id from t order by id`, "1", "2", "3")
+	w.Has(`select id from t order by id`, "1", "2", "3")
 	w.load(schema("t", idAndText, "id"), file("gzip", "file://"+TempFile(t, "cut.gz", packed.String()[:packed.Len()-4]))).fails(1, "cut.gz", "unexpected EOF")
 }
 
@@ -72,17 +72,17 @@ func TestNarrowColumnsAreWidened(t *testing.T) {
 		{"q", "timestamptz", "2020-01-01Z", `"string","format":"date-time"`, `"2020-01-01T03:00:00+02:00"`, "timestamp with time zone", "2020-01-01 00:00:00+00 2020-01-01 01:00:00+00"},
 		{"r", "json", "1", `"object"`, `{"b":1}`, "json", `1 {"b":1}`},
 	}
-	w.exec(`set timezone = 'GMT'; create table t (id bigint primary key); insert into t values (1)`)
+	w.Exec(`set timezone = 'GMT'; create table t (id bigint primary key); insert into t values (1)`)
 	properties, fields, types := `"id":{"type":"integer"}`, `{"id":2`, []string{"id bigint"}
 	for _, c := range columns {
-		w.exec(fmt.Sprintf(`alter table t add %s %s; update t set %[1]s = '%[3]s'`, c.name, c.was, c.held))
+		w.Exec(fmt.Sprintf(`alter table t add %s %s; update t set %[1]s = '%[3]s'`, c.name, c.was, c.held))
 		properties, fields = properties+fmt.Sprintf(`,%q:{"type":%s}`, c.name, c.declared), fields+fmt.Sprintf(`,%q:%s`, c.name, c.value)
 		types = append(types, c.name+" "+c.becomes)
 	}
 	Contains(t, w.load(schema("t", properties, "id"), record("t", fields+"}")).ok().stderr, `widening the column "c"`)
-	w.hasTypes("t", types...)
+	w.HasTypes("t", types...)
 	for _, c := range columns {
-		w.has(`select string_agg(`+c.name+`::text, ' ' order by id) from t`, c.holds)
+		w.Has(`select string_agg(`+c.name+`::text, ' ' order by id) from t`, c.holds)
 	}
 }
 
@@ -90,20 +90,20 @@ func TestAValueAgainstItsSchemaStopsTheRunOrMakesText(t *testing.T) {
 	w := newWarehouse(t)
 	lines := []string{schema("t", `"id":{"type":"integer"},"at":{"type":"string","format":"date-time"}`, "id"), record("t", `{"id":7,"at":"2023-02-29"}`)}
 	w.load(lines...).fails(1, `stream "t", key 7, column "at"`, "validate_records")
-	w.config["validate_records"] = false
+	w.Config["validate_records"] = false
 	w.load(lines...).ok()
-	w.has(`select at from t`, "2023-02-29")
+	w.Has(`select at from t`, "2023-02-29")
 }
 
 func TestAViewThatBlocksWideningIsNamedAsTheCause(t *testing.T) {
 	w := newWarehouse(t)
-	w.exec(`create table t (id bigint primary key, n bigint); create view v as select n from t`)
+	w.Exec(`create table t (id bigint primary key, n bigint); create view v as select n from t`)
 	w.load(schema("t", `"id":{"type":"integer"},"n":{"type":"number"}`, "id"), record("t", `{"id":1,"n":0.5}`)).fails(1, `key 1, column "n"`, "numeric", "used by a view")
 }
 
 func TestKeysThatPostgresTakesAsEqualAreOneRow(t *testing.T) {
 	w := newWarehouse(t)
-	w.exec(`create table blank_padded (k char(9) primary key)`)
+	w.Exec(`create table blank_padded (k char(9) primary key)`)
 	for stream, key := range map[string]struct {
 		schema string
 		forms  []string
@@ -123,7 +123,7 @@ func TestKeysThatPostgresTakesAsEqualAreOneRow(t *testing.T) {
 			}
 		}
 		w.load(lines...).ok()
-		w.has(`select count(*), min(form) from `+stream, fmt.Sprint("200|", len(key.forms)-1))
+		w.Has(`select count(*), min(form) from `+stream, fmt.Sprint("200|", len(key.forms)-1))
 	}
 }
 
@@ -150,6 +150,6 @@ func TestNamesStayText(t *testing.T) {
 
 func TestWithNoDefaultSchemaTheStreamNamesOne(t *testing.T) {
 	w := newWarehouse(t, Object{"default_target_schema": ""})
-	w.load(schema(w.schema+"-t", idAndText), record(w.schema+"-t", `{"id":1}`), schema(w.schema, idAndText), record(w.schema, `{"id":2}`)).ok()
-	w.has(`select id from t union all select id from public.`+w.schema, "1", "2")
+	w.load(schema(w.Schema+"-t", idAndText), record(w.Schema+"-t", `{"id":1}`), schema(w.Schema, idAndText), record(w.Schema, `{"id":2}`)).ok()
+	w.Has(`select id from t union all select id from public.`+w.Schema, "1", "2")
 }
