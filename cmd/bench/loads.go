@@ -19,12 +19,12 @@ func (b *bench) firstLoads() {
 		name string
 		make func() contender
 	}{
-		{baseline, func() contender { return b.throughMeltano(w, j, python, "tap-mongodb", stock) }},
-		{"Meltano: this tap, jsonl batches, target-postgres", func() contender { return b.throughMeltano(w, j, "tap", "tap-mongodb-bulk", stock) }},
+		{baseline, func() contender { return b.throughMeltano(w, j, python, stock) }},
+		{"Meltano: this tap, jsonl batches, target-postgres", func() contender { return b.throughMeltano(w, inBatches(j), "tap", stock) }},
 		{"Sling, with no key", func() contender { return b.sling(w, j) }},
 		{"mq-bridge", func() contender { return b.mqBridge(w, j) }},
-		{"Meltano: this tap, target-postgres-fast", func() contender { return b.throughMeltano(w, j, "tap", "tap-mongodb", fast) }},
-		{"Meltano: this tap, jsonl batches, target-postgres-fast", func() contender { return b.throughMeltano(w, j, "tap", "tap-mongodb-bulk", fast) }},
+		{"Meltano: this tap, target-postgres-fast", func() contender { return b.throughMeltano(w, j, "tap", fast) }},
+		{"Meltano: this tap, jsonl batches, target-postgres-fast", func() contender { return b.throughMeltano(w, inBatches(j), "tap", fast) }},
 		{"Piped: this tap, target-postgres-fast", func() contender { return b.piped(w, j, fast, w.Address) }},
 		{limit, func() contender { return b.serverCopy(w, j) }},
 	}
@@ -45,6 +45,12 @@ func (b *bench) firstLoads() {
 			b.loadBars = append(b.loadBars, bar{way.name, took.Wall.Seconds(), strings.HasSuffix(way.name, fast)})
 		}
 	}
+}
+
+// inBatches sets batch_config on the plugin itself. Meltano takes a second longer to start one that inherits its settings.
+func inBatches(j job) job {
+	j.settings = object{"batch_config": object{"encoding": object{"format": "jsonl"}, "storage": object{"root": "$MELTANO_PROJECT_ROOT/.meltano/batches"}}}
+	return j
 }
 
 // shapesToPostgres pipes the tap into both loaders at a size that target-postgres

@@ -47,8 +47,8 @@ func (b *bench) backlogToPostgres() {
 		}
 		return c
 	}
-	ours := b.time(filledFrom("mirror", b.throughMeltano(w, mirror, "tap", "tap-mongodb", fast)))
-	baseline := filledFrom("events", b.throughMeltano(w, events, python, "tap-mongodb", stock))
+	ours := b.time(filledFrom("mirror", b.throughMeltano(w, mirror, "tap", fast)))
+	baseline := filledFrom("events", b.throughMeltano(w, events, python, stock))
 	// The Python pipeline ends a few in a hundred events short.
 	baseline.verify = w.expectBetween(data.documents+changes*9/10, data.documents+changes, "true")
 	theirs := b.time(baseline)

@@ -81,7 +81,8 @@ func (b *bench) piped(w *warehouse, j job, loader, address string) contender {
 }
 
 // throughMeltano is `meltano run` in a new project, with the loader at its defaults.
-func (b *bench) throughMeltano(w *warehouse, j job, tap, plugin, loader string) contender {
+func (b *bench) throughMeltano(w *warehouse, j job, tap, loader string) contender {
+	const plugin = "tap-mongodb"
 	program, settings := b.tap, object{"replication_method": j.method, "log_based_key": "object_id"}
 	if tap == python {
 		program, settings = "python-tap", nil
@@ -89,7 +90,7 @@ func (b *bench) throughMeltano(w *warehouse, j job, tap, plugin, loader string) 
 	return contender{name: tap + " into " + loader, once: loader == stock, verify: w.expect(j.lines, liveRows), prepare: func() *exec.Cmd {
 		project := must(testserver.NewMeltano(must(os.MkdirTemp(b.folder, "")), program))
 		check(project.Use(fast, b.loader))
-		project.Configure("tap-mongodb", j.config(settings))
+		project.Configure(plugin, j.config(settings))
 		project.Configure(loader, w.TargetConfig("run"))
 		project.Configure(stock, object{"use_copy": false})
 		if j.state != nil {
