@@ -36,9 +36,10 @@ test-versions: tools
 	done
 
 soak:
-	@scripts/provide mongod postgres
+	@scripts/provide mongod postgres target-postgres
 	$(GO_TEST) -timeout 2h -v ./cmd/tap-mongodb -run TestSoak -kills $(KILLS)
 	$(GO_TEST) -timeout 2h -v ./cmd/target-postgres-fast -run TestSoak -kills $(KILLS)
+	$(GO_TEST) -timeout 2h ./cmd/tap-mongodb -run TestAnApplicationsLife -lives 60
 
 fuzz:
 	@set -e; for target in $(FUZZERS); do \

@@ -45,7 +45,7 @@ settings:
 - {name: collections, kind: object, description: "Settings for some collections. Each key is a collection's name or a glob, with or without `database.` before it."}
 - {name: hash_key, kind: string, sensitive: true, description: "The secret for `hash_fields`."}
 - {name: document_layout, kind: string, description: "`object` puts the document in one column. `flat` gives each declared top-level field a column."}
-- {name: infer_schema, kind: boolean, description: "With the `flat` layout, discovery declares the fields from a sample."}
+- {name: infer_schema, kind: boolean, description: "With the `flat` layout, every field gets a typed column, and new fields get theirs by themselves."}
 - {name: json_mode, kind: string, description: "Plain JSON, or one of the two forms of Extended JSON v2."}
 - {name: datetime_conversion, kind: string, description: "A date outside the years 1 to 9999 gets an expanded year, is clamped, or is an error. `datetime_ms` writes every date as milliseconds."}
 - {name: keep_nul, kind: boolean, description: "Keep U+0000, which Postgres refuses, instead of writing U+2400."}
@@ -59,7 +59,7 @@ settings:
 - {name: batch_config.batch_size, kind: integer, description: "The most rows in a file. Defaults to 10,000 for jsonl, and 100,000 otherwise."}
 - {name: stream_maps, kind: object, description: "Stream maps, as in the Meltano SDK."}
 - {name: stream_map_config, kind: object, sensitive: true, description: "The value of `config` in stream map expressions."}
-- {name: flattening_enabled, kind: boolean, description: "Expand objects with declared properties into columns. Other objects and arrays become JSON text."}
+- {name: flattening_enabled, kind: boolean, description: "Expand objects into columns: all of them under `infer_schema`, else those with declared properties."}
 - {name: flattening_max_depth, kind: integer, description: "How many levels to expand. Required when flattening is on."}
 - {name: flattening_max_key_length, kind: integer, description: "Column names of this length or more are abbreviated."}
 - {name: flattening_separator, kind: string, description: "Joins the parts of a flattened name."}

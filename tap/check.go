@@ -94,7 +94,7 @@ func (c *checker) checkStreams(ctx context.Context, catalog *singer.Catalog, sav
 		c.print("note", "bookmarks", "the state does not say how old it is. "+howToGetState)
 	}
 	var bookmarks []state.Bookmark
-	p, err := c.plan(ctx, catalog, saved)
+	p, err := c.plan(ctx, catalog, saved, frozen)
 	if err == nil {
 		bookmarks, err = c.resume(p, saved)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -180,8 +181,8 @@ func TestInferredColumnsLoseNoValue(t *testing.T) {
 	p.Insert("c", `{"_id": 1, "n": 1, "x": 1, "Name": "a", "name": "b", "a.b": 1, "object_id": 7, "none": null}`,
 		`{"_id": 2, "n": 2, "x": 0.5, "name": "c"}`, `{"_id": 3, "n": "three", "at": {"$date": "2024-01-02T03:04:05Z"}, "list": []}`)
 	columns := p.entry("c").Schema.Properties()
-	Equal(t, []string{"replication_key", "object_id", "_id", "at", "list", "n", "name", "x", "_overflow"}, columns.Names()[:9])
-	Equal(t, []string{"integer", "number"}, []string{singer.Schema(columns.Get("n")).Types()[0], singer.Schema(columns.Get("x")).Types()[0]})
+	Equal(t, []string{"_id", "Name", "a_b", "at", "field_object_id", "list", "n", "n__text", "name_", "x", "_overflow"},
+		strings.Split(regexp.MustCompile(`name_\w+`).ReplaceAllString(strings.Join(columns.Names()[2:13], " "), "name_"), " "))
 	Equal(t, p.catalog, p.discover())
 
 	p.Insert("c", `{"_id": 4, "later": true}`)
@@ -189,7 +190,9 @@ func TestInferredColumnsLoseNoValue(t *testing.T) {
 	for _, record := range p.run().Records() {
 		overflows = append(overflows, record["_overflow"])
 	}
-	Equal(t, JSON(`[{"Name": "a", "a.b": 1, "object_id": 7, "none": null}, null, {"n": "three"}, {"later": true}]`), any(overflows))
+	Equal(t, JSON(`[null, null, null, null]`), any(overflows))
+	p.Insert("c", `{"_id": 5, "x": "text", "latest": true, "none": null}`)
+	Equal(t, JSON(`{"x": "text", "latest": true}`), p.run().Records()[0]["_overflow"])
 }
 
 func TestStreamMapsOverObjectIDsDatesAndDeletes(t *testing.T) {
@@ -210,7 +213,10 @@ func TestAStreamMapCannotBeUndoneByOtherColumns(t *testing.T) {
 	p.Insert("c", `{"_id": 1, "pin": "a"}`, `{"_id": 2, "pin": "b"}`, `{"_id": 3, "pin": {"odd": "MARK"}, "xmin": 1}`)
 	out := p.run()
 	Lacks(t, out.Stdout, "MARK")
-	Equal(t, JSON(`{"xmin": 1}`), out.Records()[2]["_overflow"])
+	p.Insert("c", `{"_id": 4, "pin": ["MARK"], "other": 1}`)
+	out = p.run()
+	Equal(t, JSON(`{"other": 1}`), out.Records()[0]["_overflow"])
+	Lacks(t, out.Stdout+p.run().Stdout, "MARK")
 	p.fork(`{"event_fields": "update_description"}`).fails("update_description would still hold", "exclude_fields")
 
 	Equal(t, 0, len(p.fork(`{"stream_maps": {"c": {"__key_properties__": ["replication_key"]}}}`).run().Of("ACTIVATE_VERSION")))

@@ -11,16 +11,9 @@ import (
 
 	"tap-mongodb/tap/plan"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-	"golang.org/x/sync/errgroup"
-
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/source"
-	"tap-mongodb/tap/table"
 )
-
-// inferenceSample is how many of the oldest documents, and of the newest, infer_schema reads.
-const inferenceSample = 1000
 
 // Discover returns a stream for each collection and view that the settings
 // admit, and for each one in the state whose drop has yet to reach the target.
@@ -31,6 +24,9 @@ func (t *Tap) Discover(ctx context.Context, saved *singer.State) (*singer.Catalo
 		return nil, err
 	}
 	catalog, err := t.discover(ctx, inventory)
+	if err == nil && t.settings.InferSchema {
+		err = t.offerFields(ctx, inventory, catalog)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,17 +80,12 @@ func (t *Tap) discover(ctx context.Context, inventory plan.Inventory) (*singer.C
 	}
 	ids := inventory.StreamIDs(admitted)
 	vanished = slices.DeleteFunc(vanished, func(entry *singer.Entry) bool { return slices.Contains(ids, entry.ID) })
-	catalog := &singer.Catalog{Streams: append(make([]*singer.Entry, len(admitted)), vanished...)}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(t.settings.Parallelism)
+	catalog := &singer.Catalog{}
 	for i, collection := range admitted {
-		group.Go(func() error {
-			fields, err := t.inferFields(ctx, collection)
-			catalog.Streams[i] = plan.NewEntry(t.settings, ids[i], collection, fields)
-			return err
-		})
+		catalog.Streams = append(catalog.Streams, plan.NewEntry(t.settings, ids[i], collection))
 	}
-	return catalog, group.Wait()
+	catalog.Streams = append(catalog.Streams, vanished...)
+	return catalog, nil
 }
 
 // admit applies the filters and the user's rights.
@@ -125,26 +116,20 @@ func (t *Tap) explainEmpty(ctx context.Context) error {
 	return fmt.Errorf("database %q is missing or has no collections; check the database setting, whose case matters (%s)", t.settings.Database, hint)
 }
 
-// inferFields samples what the stream will hold: after its filter and its mask.
-func (t *Tap) inferFields(ctx context.Context, collection source.Collection) (singer.Object, error) {
-	if !t.settings.InferSchema {
-		return nil, nil
+// offerFields gives each entry the columns that a sample of its documents earns.
+func (t *Tap) offerFields(ctx context.Context, inventory plan.Inventory, catalog *singer.Catalog) error {
+	named := source.ByName(inventory.Collections)
+	discoveries, questions := make([]plan.Discovery, len(catalog.Streams)), make([]plan.Question, len(catalog.Streams))
+	for i, entry := range catalog.Streams {
+		discoveries[i] = inventory.Discovery(entry.ID, named[entry.Database+"."+entry.Table])
+		questions[i] = discoveries[i].Question
 	}
-	rule := t.settings.RuleFor(collection)
-	mask := rule.Mask(t.settings.HashKey)
-	values := t.settings.Values().PlainWriter()
-	var inference table.Inference
-	for _, newest := range []bool{false, true} {
-		err := t.client.Reader(collection, rule.Filter, bson.Timestamp{}).Sample(ctx, inferenceSample, newest, func(document bson.Raw) {
-			inference.Add(mask.Apply(document), values)
-		})
-		if err != nil {
-			return nil, fmt.Errorf("sampling %s: %w", collection, err)
-		}
-		inference.Settle()
-		if collection.Computed() {
-			break
-		}
+	answers, err := documents{t, ctx}.Survey(questions)
+	if err != nil {
+		return err
 	}
-	return inference.Columns(t.settings.Layout()), nil
+	for i, entry := range catalog.Streams {
+		plan.Describe(entry, t.settings, discoveries[i].Fields(answers[i]))
+	}
+	return nil
 }

@@ -91,7 +91,7 @@ func TestAStrayIDHidesNothing(t *testing.T) {
 	}
 }
 
-func TestTheStretchIsBounded(t *testing.T) {
+func TestTheWindowIsBounded(t *testing.T) {
 	p := setup(t, `{"late_insert_window_seconds": 60}`)
 	late, recent := idAt(-30*time.Second), idAt(0)
 	p.insertID(idAt(-time.Hour))
@@ -104,7 +104,7 @@ func TestTheStretchIsBounded(t *testing.T) {
 	p.emits(late.Hex(), recent.Hex())
 	p.Fill("numbers", 11000, 1, 0)
 	Equal(t, 10001, len(p.mirrors("numbers").Records()))
-	if len(p.state) > size+20 || size > 1700 {
+	if len(p.state) > size+20 || size > 2100 {
 		t.Fatalf("the state is not small: %s", p.state)
 	}
 }

@@ -18,7 +18,7 @@ import (
 func (r *run) outcome(err error) error {
 	var failed, unfinished []string
 	for _, s := range r.streams {
-		s.ReportReplacements()
+		s.ReportValues()
 		if done, err := s.Outcome(); err != nil {
 			failed = append(failed, fmt.Sprintf("stream %s: %v", s.Plan.ID, err))
 		} else if !done {

@@ -15,8 +15,6 @@ import (
 	"tap-mongodb/tap/preflight"
 	"tap-mongodb/tap/source"
 	"tap-mongodb/tap/state"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
 // inventory lists the databases, and reads what planning needs from the state.
@@ -25,12 +23,16 @@ func (t *Tap) inventory(ctx context.Context, saved *singer.State) (plan.Inventor
 	return plan.Inventory{Settings: t.settings, Collections: collections, Histories: state.Histories(saved.Incoming())}, err
 }
 
+// A plan that is frozen has the columns that the tables have now, and one that is growing may add some.
+const frozen, growing = true, false
+
 // plan decides what a run reads, and checks that against the data. With no catalog, it discovers one.
-func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.State) (*plan.Plan, error) {
+func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.State, isFrozen bool) (*plan.Plan, error) {
 	inventory, err := t.inventory(ctx, saved)
 	if err != nil {
 		return nil, err
 	}
+	inventory.Frozen = isFrozen
 	given := catalog != nil
 	if !given {
 		if catalog, err = t.discover(ctx, inventory); err != nil {
@@ -39,8 +41,7 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.S
 	} else if len(inventory.Collections) == 0 && len(saved.Incoming()) == 0 {
 		return nil, t.explainEmpty(ctx)
 	}
-	mayRead := func(c source.Collection) bool { return t.client.Reader(c, nil, bson.Timestamp{}).Probe(ctx) == nil }
-	p, err := inventory.Plan(catalog, mayRead, t.log)
+	p, err := inventory.Plan(catalog, documents{t, ctx}, t.log)
 	if err == nil {
 		err = preflight.Check(ctx, t.client, p, t.log)
 	}

@@ -21,7 +21,7 @@ import (
 // Sample is --test: it writes every stream's SCHEMA and, if asked, one record.
 // It takes no catalog and no state, and writes no STATE.
 func (t *Tap) Sample(ctx context.Context, out io.Writer, withRecords bool) error {
-	p, err := t.plan(ctx, nil, singer.NewState())
+	p, err := t.plan(ctx, nil, singer.NewState(), growing)
 	if err != nil {
 		return err
 	}

@@ -59,10 +59,15 @@ func (r *run) scan(ctx context.Context, s *output.Stream, checkpointed func()) (
 			return nil
 		}
 		reader := r.client.Reader(collection, s.Plan.Rule.Filter, at.Cluster)
-		if s.Plan.Method == config.Incremental {
+		switch err = snapshot.Rescan(ctx, s, reader, checkpointed); {
+		case err != nil:
+		case s.Plan.Method == config.Incremental:
 			err = incremental.Sync(ctx, s, reader, at.Wall, checkpointed)
-		} else {
+		default:
 			err = (&snapshot.Scanner{Out: s, MayUseFiles: true, Checkpointed: checkpointed}).ReadWhole(ctx, reader)
+		}
+		if err == nil {
+			err = snapshot.Rescan(ctx, s, reader, checkpointed) // one that had to wait for the scan
 		}
 		if !snapshot.Spoils(err) {
 			return err

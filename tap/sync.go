@@ -105,7 +105,7 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 
 // prepare does all that can fail before anything is written.
 func (r *run) prepare(ctx context.Context) (*plan.Plan, error) {
-	p, err := r.plan(ctx, r.Catalog, r.State)
+	p, err := r.plan(ctx, r.Catalog, r.State, growing)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/gosimple/unidecode"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -70,4 +73,12 @@ func Misspells(typed, name string) bool {
 	}
 	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 	return len(a)+len(b) == 0 || (!strings.ContainsAny(string(a)+string(b), "0123456789") && (swapped || (longest >= 4 && max(len(a), len(b)) == 1)))
+}
+
+// ASCII writes a name's other scripts and accents in Latin letters.
+func ASCII(name string) string {
+	if utf8.RuneCountInString(name) == len(name) {
+		return name // the library takes a moment to load its table
+	}
+	return strings.TrimSpace(unidecode.Unidecode(name))
 }

@@ -141,7 +141,7 @@ func (f *Follower) converge(ctx context.Context) (err error) {
 		}
 		// Any drop or rename during the scans has now been seen.
 		f.completeSnapshots(ctx)
-		if !f.any(func(phase state.Phase) bool { return phase != state.Complete }) {
+		if !f.any(func(b state.Bookmark) bool { return b.Snapshot != state.Complete || len(b.Rescans) > 0 }) {
 			break
 		}
 
@@ -151,7 +151,8 @@ func (f *Follower) converge(ctx context.Context) (err error) {
 		if err := f.beginSnapshots(ctx); err != nil {
 			return err
 		}
-		if !f.any(state.Phase.IsRunning) {
+		f.beginRescans(ctx)
+		if !f.any(func(b state.Bookmark) bool { return b.Snapshot.IsRunning() || b.Rescanning }) {
 			break // the rest are missing
 		}
 		f.scanSlice(ctx)
@@ -224,7 +225,7 @@ func (f *Follower) each(ctx context.Context, members []*member, work func(*membe
 	f.members = slices.DeleteFunc(f.members, (*member).failed)
 }
 
-// any reports whether some member's snapshot is in such a phase.
-func (f *Follower) any(is func(state.Phase) bool) bool {
-	return slices.ContainsFunc(f.members, func(m *member) bool { return is(m.phase()) })
+// any reports whether some member's bookmark passes a test.
+func (f *Follower) any(test func(state.Bookmark) bool) bool {
+	return slices.ContainsFunc(f.members, func(m *member) bool { return test(m.out.Bookmark()) })
 }

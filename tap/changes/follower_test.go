@@ -71,8 +71,8 @@ func (s *script) Verify(context.Context) error {
 	return nil
 }
 
-func (*script) Collection() source.Collection               { return plantest.Collection }
-func (*script) HasFewMatches(context.Context) (bool, error) { return false, nil }
+func (*script) Collection() source.Collection                       { return plantest.Collection }
+func (*script) HasFewMatches(context.Context, bson.D) (bool, error) { return false, nil }
 
 // converge takes a first snapshot in slices that end as soon as they may.
 func (s *script) converge() []string {

@@ -38,8 +38,8 @@ func (f *Follower) loseHistory(ctx context.Context, reason error, isLost func(so
 		if !position.Time.IsZero() {
 			reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
 		}
-		// A first snapshot that has not begun has nothing to lose.
-		begun := m.phase() != state.FirstDue
+		// A snapshot that has not begun has nothing to lose, if it is the first or will sweep.
+		begun := m.phase() != state.FirstDue && (m.phase() != state.Due || !m.out.Plan.Sweeps)
 		if m.losses++; m.losses > output.MaxRestarts || (begun && f.run.Settings.OnHistoryLost != "resnapshot") {
 			return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; "+
 				"to avoid this, run more often or keep a longer oplog", reason)

@@ -46,6 +46,17 @@ func (f *Follower) beginSnapshots(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
+// beginRescans starts those whose snapshot is complete. They are scanned like it, in slices between catch-ups.
+func (f *Follower) beginRescans(ctx context.Context) {
+	f.each(ctx, f.members, func(m *member) error {
+		if !m.out.Bookmark().AwaitsRescan() {
+			return nil
+		}
+		m.useCollection(m.collection)
+		return m.out.Commit(ctx, state.RescanBegun{})
+	})
+}
+
 // scanSlice scans for about a Slice, and at least one chunk.
 func (f *Follower) scanSlice(ctx context.Context) {
 	deadline := time.Now().Add(f.run.Slice)

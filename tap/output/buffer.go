@@ -76,8 +76,9 @@ func (b *Buffer) Flush(ctx context.Context, progress ...state.Progress) error {
 			r.Lines, finished, size = append(r.Lines, message...), append(finished, file), size+file.Size()
 		}
 	}
+	overflowed := r.encoder.TakeOverflowed()
 	err := s.target.Writer.Write(ctx, r.Lines, func() {
-		s.apply(progress...)
+		s.apply(append(progress, state.Overflowed{Sightings: overflowed.Sightings, IDs: overflowed.IDs})...)
 		for _, file := range finished {
 			file.Announced()
 		}
@@ -87,7 +88,7 @@ func (b *Buffer) Flush(ctx context.Context, progress ...state.Progress) error {
 	}
 	s.mutex.Lock()
 	s.replaced.Add(r.encoder.TakeReplacements())
-	s.emitted = s.emitted || r.records > 0
+	s.emitted, s.overflowed = s.emitted || r.records > 0, s.overflowed+overflowed.Values
 	s.mutex.Unlock()
 	s.Task.Add(r.records, size, len(finished))
 	clear(b.files)

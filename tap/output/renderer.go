@@ -48,6 +48,7 @@ type Renderer struct {
 
 	records          int
 	unmapped, mapped []byte
+	emptied          []byte
 	now, endTime     time.Time
 	end              []byte // of a line extracted at endTime
 }
@@ -69,7 +70,7 @@ func (r *Renderer) Add(row *record.Row) error {
 		// The usual record is encoded in place.
 		lines, err := r.encoder.Append(append(r.Lines, r.starts[0]...), row, r.now)
 		if err == nil {
-			r.endLine(lines, row)
+			r.endLine(r.emptyRetired(lines, 0), row)
 		}
 		return err
 	}
@@ -77,6 +78,15 @@ func (r *Renderer) Add(row *record.Row) error {
 		r.endLine(append(append(r.Lines, r.starts[output]...), text...), row)
 		return nil
 	})
+}
+
+// emptyRetired adds a null for each of an output's retired columns to the record that ends the text.
+func (r *Renderer) emptyRetired(text []byte, output int) []byte {
+	nulls := r.stream.Outputs[output].Retired
+	if nulls != nil && text[len(text)-2] == '{' {
+		nulls = nulls[1:] // it has no column of its own
+	}
+	return append(append(text[:len(text)-1], nulls...), '}')
 }
 
 // eachRecord calls each for the record that a row gives in each output that keeps it.
@@ -90,6 +100,10 @@ func (r *Renderer) eachRecord(row *record.Row, each func(output int, text []byte
 			if text, kept, err = r.applyMap(mapper, row); err != nil {
 				return fmt.Errorf("at _id %s: %w", raw.Describe(row.ID), err)
 			}
+		}
+		if kept && r.stream.Outputs[output].Retired != nil {
+			r.emptied = r.emptyRetired(append(r.emptied[:0], text...), output)
+			text = r.emptied
 		}
 		if kept {
 			if err := each(output, text); err != nil {

@@ -43,10 +43,11 @@ type Stream struct {
 	target  *Target
 	quoting atomic.Pointer[quoting] // as in the bookmark, but read for each row
 
-	mutex    sync.Mutex
-	bookmark state.Bookmark
-	replaced record.Replacements
-	emitted  bool
+	mutex      sync.Mutex
+	bookmark   state.Bookmark
+	replaced   record.Replacements
+	emitted    bool
+	overflowed int // values
 
 	// Only the goroutine that directs the stream's sync touches these.
 	holdsOldRows bool // the target may still hold rows of a version that is to be swept
@@ -110,6 +111,7 @@ func (t *Target) CommitAll(ctx context.Context, streams []*Stream, progress ...s
 
 // Announce writes the SCHEMA messages, and the last run's sweep if it is to be repeated.
 func (s *Stream) Announce(ctx context.Context) error {
+	s.reportColumns()
 	lines := SchemaMessages(s.Plan, s.target.Files != nil)
 	if s.Bookmark().SweepAgain {
 		lines = append(lines, s.sweepMessages()...)
@@ -176,8 +178,9 @@ func (s *Stream) Finish(ctx context.Context, err error) {
 // Outcome reports whether the stream has finished, or why it has failed.
 func (s *Stream) Outcome() (done bool, err error) { return s.done, s.err }
 
-// ReportReplacements logs the values that could not be written as they were.
-func (s *Stream) ReportReplacements() {
+// ReportValues logs those that could not be written as they were, or where they belong.
+func (s *Stream) ReportValues() {
+	s.reportOverflow()
 	for _, sentence := range s.replaced.Report() {
 		s.Log.Warn(sentence)
 	}

@@ -40,7 +40,7 @@ func (s *Stream) digestContents(include, exclude [][]string, fields singer.Objec
 	add(s.Rule.Hash != nil, "hash", sorted(config.SplitPaths(s.Rule.Hash)))
 	add(s.Rule.Hash != nil, "hash_key", s.Settings.HashKey)
 	add(s.KeyPath != nil, "key", s.KeyPath)
-	// An inferred field needs no backfill: until it had a column, it was in the overflow.
+	// An inferred field needs no snapshot: its rows are backfilled.
 	add(s.Settings.InferSchema, "layout", "inferred")
 	add(s.Settings.Flat() && !s.Settings.InferSchema, "layout", slices.Sorted(slices.Values(fields.Names())))
 	add(s.Settings.JSONMode != "plain", "json", s.Settings.JSONMode)
@@ -54,15 +54,14 @@ func (s *Stream) digestRendering() string {
 	values := s.Format.Values
 	parts := []string{fmt.Sprint("nul=", values.KeepNUL), fmt.Sprint("clamp=", values.Dates == record.DatesClamp), fmt.Sprint("uuid=", values.LegacyUUID)}
 	for _, name := range []string{"document", "operation_type", "cluster_time", "namespace"} {
-		parts = append(parts, fmt.Sprint(name, "=", s.Format.Columns.Get(name) != nil))
+		parts = append(parts, fmt.Sprint(name, "=", s.Format.Columns.Get(name) != nil || (name == "namespace" && s.Format.Constants != nil)))
 	}
 	// Inferred types follow the data, not the settings.
-	if !s.Settings.InferSchema && (s.Settings.Flat() || s.Settings.Flatten) {
-		for _, column := range s.Format.Columns {
-			if column.Name == "document" || s.Settings.Layout().IsField(column.Name) {
-				parts = append(parts, column.Name+":"+table.Parse(singer.Schema(column.Value)).String())
-			}
-		}
+	for _, column := range s.inference.declared {
+		parts = append(parts, column.Name+":"+table.Parse(column.Declared).String())
+	}
+	if document := s.Format.Columns.Get("document"); document != nil && s.Settings.Flatten {
+		parts = append(parts, "document:"+table.Parse(singer.Schema(document)).String())
 	}
 	for _, output := range s.Outputs {
 		if output.Recipe != "" {

@@ -44,19 +44,43 @@ func (s *Stream) chooseFormat(entry *singer.Entry) error {
 
 	s.Format = &record.Format{
 		Database: s.Collection.Database, Collection: s.Collection.Name, Values: settings.Values(),
-		Flat: settings.Flat(), KeepUndeclared: settings.InferSchema, KeepClashing: true,
 	}
 	if s.Method == config.LogBased {
 		s.Format.EventFields = settings.EventFields
 	}
-	include, exclude := config.SplitPaths(s.Rule.Include), config.SplitPaths(s.Rule.Exclude)
+	include, exclude, columns := s.deselect(entry, columns)
+	s.Format.Columns = columns
+	s.Format.Mask = record.NewMask(include, exclude, config.SplitPaths(s.Rule.Hash), settings.HashKey)
+	if s.KeyPath != nil && s.Format.Mask.Hides(s.Rule.ReplicationKey) {
+		return fmt.Errorf("the replication key %s is excluded, deselected or hashed, but the state would hold its values; "+
+			"keep the field, or choose another key", s.Rule.ReplicationKey)
+	}
+	if s.only != nil {
+		// The columns that are not selected come and go with the data.
+		include, exclude = append(include, s.only...), config.SplitPaths(s.Rule.Exclude)
+	}
+	s.Digests.Contents = s.digestContents(include, exclude, fields)
+	if settings.InferSchema {
+		s.Table.Basis = s.inference.basis(s.Digests.Contents, s.Collection.UUID)
+	}
+	return nil
+}
+
+// deselect returns the field lists and the columns that are left after the catalog's selection.
+func (s *Stream) deselect(entry *singer.Entry, columns singer.Object) (include, exclude [][]string, left singer.Object) {
+	settings, fields := s.Settings, s.Settings.Layout().Fields(columns)
+	include, exclude = config.SplitPaths(s.Rule.Include), config.SplitPaths(s.Rule.Exclude)
+	var unselected [][]string // the fields of inferred columns
 	for _, path := range entry.Deselected() {
+		offered, isOffered := table.Offered(singer.Member{Name: path[0], Value: fields.Get(path[0])})
 		switch {
 		case table.IsAutomatic(path[0]) || slices.Contains(s.keys, path[0]):
 			continue
 		case path[0] == table.Overflow: // it stays for the selected values that do not fit
-			s.Format.KeepUndeclared, s.Format.KeepClashing = false, false
+			s.singleFields = true
 			continue
+		case settings.InferSchema && isOffered:
+			unselected = append(unselected, slices.Concat(offered.Path, path[1:]))
 		case settings.Flat() && fields.Get(path[0]) != nil:
 			exclude = append(exclude, path)
 		case !settings.Flat() && path[0] == "document" && len(path) == 1:
@@ -66,12 +90,38 @@ func (s *Stream) chooseFormat(entry *singer.Entry) error {
 		}
 		columns = singer.WithoutPath(columns, path)
 	}
-	s.Format.Columns = columns
-	s.Format.Mask = record.NewMask(include, exclude, config.SplitPaths(s.Rule.Hash), settings.HashKey)
-	if s.KeyPath != nil && s.Format.Mask.Hides(s.Rule.ReplicationKey) {
-		return fmt.Errorf("the replication key %s is excluded, deselected or hashed, but the state would hold its values; "+
-			"keep the field, or choose another key", s.Rule.ReplicationKey)
+	if settings.Flat() {
+		s.sortFields(settings.Layout().Fields(columns))
 	}
-	s.Digests.Contents = s.digestContents(include, exclude, fields)
-	return nil
+	for _, path := range unselected {
+		// Where single fields are selected, one column brings its siblings.
+		if !slices.ContainsFunc(s.only, func(selected []string) bool { return table.HasPrefix(selected, path) }) {
+			exclude = append(exclude, path)
+		}
+	}
+	if settings.InferSchema {
+		exclude = append(exclude, s.excludedByName(exclude)...)
+	}
+	return include, exclude, columns
+}
+
+// sortFields tells the selected fields that the user has declared from those that discovery has offered.
+func (s *Stream) sortFields(fields singer.Object) {
+	var declared singer.Object
+	for _, field := range fields {
+		if offered, isOffered := table.Offered(field); isOffered && s.Settings.InferSchema {
+			s.inference.offered = append(s.inference.offered, offered)
+		} else {
+			declared = append(declared, field)
+		}
+	}
+	s.inference.declared = declaredColumns(s.Settings, declared)
+	if s.singleFields && s.Settings.InferSchema {
+		s.only = [][]string{}
+		for _, c := range slices.Concat(s.inference.declared, s.inference.offered) {
+			if !slices.ContainsFunc(s.only, func(other []string) bool { return slices.Equal(other, c.Path) }) {
+				s.only = append(s.only, c.Path)
+			}
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/table"
 )
 
 // History is what a bookmark tells of a stream's earlier runs.
@@ -20,8 +21,9 @@ type History struct {
 	Collection source.Collection
 	Method     config.Method
 	Audit      bool
-	// Columns are the inferred fields that its maps may name.
-	Columns singer.Object
+	// Contents is its digest, and Table what it remembers of its columns.
+	Contents string
+	Table    table.Memory
 	// WasRead says that a snapshot has begun. NeedsDrop says that a drop of the
 	// collection would have to reach the target, and has not.
 	WasRead, NeedsDrop bool
@@ -38,6 +40,15 @@ type Inventory struct {
 	// Collections are all that the databases hold, selected or not.
 	Collections []source.Collection
 	Histories   Histories
+	// Frozen plans the columns that the tables have now, with none added.
+	Frozen bool
+}
+
+// Source is what a plan asks of the server.
+type Source interface {
+	// MayRead is asked only about collections that are missing.
+	MayRead(collection source.Collection) bool
+	Survey(questions []Question) ([]Answer, error)
 }
 
 // Plan is what a run will read.
@@ -49,9 +60,8 @@ type Plan struct {
 	Masks  *Masks
 }
 
-// Plan decides each selected stream's method, columns and name. mayRead is
-// asked only about collections that are missing.
-func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection) bool, log *slog.Logger) (*Plan, error) {
+// Plan decides each selected stream's method, columns and name.
+func (v Inventory) Plan(catalog *singer.Catalog, server Source, log *slog.Logger) (*Plan, error) {
 	listed, err := v.locate(catalog)
 	if err != nil {
 		return nil, config.InputError{Err: fmt.Errorf("catalog: %w", err)}
@@ -71,7 +81,7 @@ func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection)
 			log.Info(fmt.Sprintf("leaving out %s, which the settings exclude", listed[i]))
 			continue
 		}
-		s, err := newStream(v.Settings, entry, listed[i], log)
+		s, err := newStream(v.Settings, entry, listed[i], v.Histories[entry.ID], log)
 		if err != nil {
 			return nil, err
 		}
@@ -80,8 +90,11 @@ func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection)
 		}
 		// A collection that has come since the first run has had writes that no bookmark covers.
 		s.SkipsSnapshot = s.Method == config.LogBased && (!v.Settings.Start.IsZero() || (!v.Settings.InitialSnapshot && !hasFollowed))
-		s.Dropped = v.seemsDropped(s) && mayRead(s.Collection)
+		s.Dropped = v.seemsDropped(s) && server.MayRead(s.Collection)
 		p.Streams = append(p.Streams, s)
+	}
+	if err := v.chooseFields(p.Streams, server); err != nil {
+		return nil, err
 	}
 	if err := v.name(p.Streams, known); err != nil {
 		return nil, config.InputError{Err: err}
@@ -90,11 +103,36 @@ func (v Inventory) Plan(catalog *singer.Catalog, mayRead func(source.Collection)
 	p.Masks = newMasks(v, p.Streams)
 	for _, s := range p.Streams {
 		s.masks = p.Masks
+		s.retireColumns()
 	}
 	if err := p.checkOrigins(); err != nil {
 		return nil, config.InputError{Err: err}
 	}
 	return p, nil
+}
+
+// chooseFields gives the flat layout its columns, from one round of questions.
+func (v Inventory) chooseFields(streams []*Stream, server Source) error {
+	if !v.Settings.Flat() {
+		return nil
+	}
+	var asking []*Stream
+	var questions []Question
+	for _, s := range streams {
+		if question, needed := s.question(v.Frozen); needed {
+			asking, questions = append(asking, s), append(questions, question)
+		} else {
+			s.chooseFields(nil, v.Frozen)
+		}
+	}
+	if asking == nil {
+		return nil
+	}
+	answers, err := server.Survey(questions)
+	for i := 0; i < len(asking) && err == nil; i++ {
+		asking[i].chooseFields(&answers[i], v.Frozen)
+	}
+	return err
 }
 
 // CheckRules refuses an entry of the settings that matches no collection. It may
@@ -123,7 +161,7 @@ func (v Inventory) Vanished(listed []source.Collection) (entries []*singer.Entry
 		if _, exists := present[collection.String()]; exists || !history.NeedsDrop || !v.Settings.Reads(collection.Database) || !v.Settings.Admits(collection.Name) {
 			continue
 		}
-		entry := NewEntry(v.Settings, id, collection, history.Columns)
+		entry := NewEntry(v.Settings, id, collection)
 		entry.ReplicationMethod = string(history.Method)
 		if history.Audit {
 			entry.KeyProperties = singer.Names{"replication_key"}

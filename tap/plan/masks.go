@@ -11,7 +11,6 @@ import (
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
-	"tap-mongodb/tap/table"
 
 	"github.com/tidwall/gjson"
 )
@@ -44,7 +43,7 @@ func newMasks(v Inventory, streams []*Stream) *Masks {
 		}
 		var hiding Hiding
 		if s := selected[collection.String()]; s != nil {
-			hiding = Hiding{s.Format.Mask, mapsMask(v.Settings, s.Format.Columns, s.ID, s.Name)}
+			hiding = Hiding{s.Format.Mask, mapsMask(v.Settings, s.fields.Paths, s.ID, s.Name)}
 		} else {
 			hiding = m.bySettings(collection)
 		}
@@ -128,8 +127,8 @@ func (s *Stream) HasMaskedNeighbour() bool {
 }
 
 // mapsMask describes the fields that a stream's maps remove or overwrite. With
-// nil columns, any name that a map sets may be a field.
-func mapsMask(s *config.Settings, columns singer.Object, names ...string) *record.Mask {
+// nil paths of columns, any name that a map sets may be a field.
+func mapsMask(s *config.Settings, paths map[string][]string, names ...string) *record.Mask {
 	var include, exclude [][]string
 	for _, entry := range s.StreamMaps {
 		pattern := entry.Name
@@ -143,7 +142,9 @@ func mapsMask(s *config.Settings, columns singer.Object, names ...string) *recor
 			switch {
 			case name == "__else__", name == "document":
 				include = [][]string{}
-			case s.Flat() && !strings.HasPrefix(name, "__") && !table.IsEnvelope(name) && !s.WantsField(name) && (columns == nil || columns.Get(name) != nil):
+			case paths[name] != nil:
+				exclude = append(exclude, paths[name])
+			case s.Flat() && paths == nil && !strings.HasPrefix(name, "__") && s.Layout().IsField(name):
 				exclude = append(exclude, []string{name})
 			}
 		}

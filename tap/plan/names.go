@@ -1,22 +1,16 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"tap-mongodb/singer/spelling"
 	"tap-mongodb/tap/config"
-
-	"github.com/gosimple/unidecode"
+	"tap-mongodb/tap/table"
 
 	"tap-mongodb/tap/source"
 )
-
-// maxTableBytes is the longest name that Postgres takes.
-const maxTableBytes = 63
 
 // StreamIDs gives each collection the Python tap's id. Where several would share
 // one, it goes to the one that has its bookmark, else to the one named in lower
@@ -66,34 +60,27 @@ func fullName(s *config.Settings, collection source.Collection) string {
 	return collection.Database + "_" + prefixed(s, collection.Name)
 }
 
-func suffix(text string) string { return fmt.Sprintf("_%.3x", sha256.Sum256([]byte(text))) }
+func suffix(text string) string { return withSuffix("", text) }
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9_]`)
 
 // plainName returns a name that SQL targets take as it is. They cut a name at
 // its hyphens, take dots for separators, fold case and drop other scripts.
 func plainName(full string) string {
-	name := full
-	if !isASCII(name) { // the library takes a moment to load its table
-		name = strings.TrimSpace(unidecode.Unidecode(name))
-	}
-	name = unsafeInName.ReplaceAllString(strings.ToLower(name), "_")
-	if name == "" || len(name) > maxTableBytes {
+	name := unsafeInName.ReplaceAllString(strings.ToLower(spelling.ASCII(full)), "_")
+	if name == "" || len(name) > table.MaxNameBytes {
 		return withSuffix(name, full)
 	}
 	return name
 }
 
-func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
+func withSuffix(name, of string) string { return table.Shorten(name, of, table.MaxNameBytes) }
 
-func withSuffix(name, of string) string {
-	tail := suffix(of)
-	return name[:min(len(name), maxTableBytes-len(tail))] + tail
-}
+// TableName returns the table that SQL targets load a stream into: the text after its last hyphen.
+func TableName(stream string) string { return stream[strings.LastIndex(stream, "-")+1:] }
 
-// tableOf returns the table that SQL targets load a stream into: the text after
-// its last hyphen. Many of them ignore case.
-func tableOf(name string) string { return strings.ToLower(name[strings.LastIndex(name, "-")+1:]) }
+// tableOf is TableName in the many targets that ignore case.
+func tableOf(name string) string { return strings.ToLower(TableName(name)) }
 
 // conformed is tableOf in the targets that change names most, those built on the SDK's SQL sink.
 func conformed(name string) string {

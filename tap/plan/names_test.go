@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "tap-mongodb/singer/singertest"
+	"tap-mongodb/tap/table"
 	. "tap-mongodb/tap/taptest"
 )
 
@@ -41,7 +42,7 @@ func TestNoTwoStreamsShareATableAndNoneIsRenamed(t *testing.T) {
 			// A run: its streams have bookmarks from now on.
 			tables := map[string]bool{"": true}
 			for i, name := range assignNames(claims) {
-				if tables[conformed(name)] || len(name) > maxTableBytes || unsafeInName.MatchString(name) || cmp.Or(claims[i].fixed, name) != name {
+				if tables[conformed(name)] || len(name) > table.MaxNameBytes || unsafeInName.MatchString(name) || cmp.Or(claims[i].fixed, name) != name {
 					t.Fatalf("%q became %q", claims, assignNames(claims))
 				}
 				tables[conformed(name)], claims[i].fixed = true, name

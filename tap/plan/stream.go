@@ -13,6 +13,7 @@ import (
 	"tap-mongodb/singer/spelling"
 
 	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/table"
 
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/record"
@@ -34,7 +35,7 @@ type Stream struct {
 	HasTwin bool
 	// SkipsSnapshot says that it starts with the changes, if it has no bookmark.
 	SkipsSnapshot bool
-	Rule    config.Rule
+	Rule          config.Rule
 
 	Method config.Method
 	// KeyPath is the user's replication key, which Rule has as text. It is nil for _id.
@@ -49,16 +50,32 @@ type Stream struct {
 	Outputs []*streammap.Output
 	Digests Digests
 
+	// Table is what the bookmark is to remember. Added and Retired name the
+	// columns that change with this run, and Backfill, if set, the rows that they change.
+	Table          table.Memory
+	Added, Retired []string
+	Backfill       *Backfill
+
+	inference inference
+	fields    streammap.Fields
+	// singleFields says that the selection names fields one by one. Under inference, only has their paths.
+	singleFields bool
+	only         [][]string
+	// masked are the inferred columns that the settings keep empty.
+	masked singer.Object
+
 	keys  []string
 	masks *Masks
 	log   *slog.Logger
 }
 
-func newStream(settings *config.Settings, entry *singer.Entry, collection source.Collection, log *slog.Logger) (*Stream, error) {
+func newStream(settings *config.Settings, entry *singer.Entry, collection source.Collection, history History, log *slog.Logger) (*Stream, error) {
 	s := &Stream{
 		Settings: settings, log: log.With(logging.StreamKey, entry.ID),
 		ID: entry.ID, Collection: collection, Rule: settings.RuleFor(collection),
 	}
+	s.inference = inference{settings: settings, history: history, treat: s.treat}
+	s.Table = table.Memory{Inferred: history.Table.Inferred, JSONText: history.Table.JSONText, New: []table.Sighting{}}
 	err := s.chooseMethod(entry)
 	if err == nil {
 		err = errors.Join(s.applySelect(entry), s.chooseFormat(entry))
@@ -147,7 +164,10 @@ func (s *Stream) chooseKeys(entry *singer.Entry, columns singer.Object) error {
 // chooseOutputs applies the stream maps. A map that hides a field must not be
 // undone by the columns that repeat a document's values.
 func (s *Stream) chooseOutputs() (err error) {
-	s.Outputs, err = s.Settings.Maps.For(s.Name, s.ID, singer.ObjectSchema(s.Format.Columns), s.keys)
+	if s.Settings.InferSchema {
+		s.fields.Name = s.computedName
+	}
+	s.Outputs, err = s.Settings.Maps.For(s.Name, s.ID, singer.ObjectSchema(s.Format.Columns), s.keys, s.fields)
 	for _, output := range s.Outputs {
 		if !s.KeepsEvents(output.Keys) && s.Method == config.LogBased && s.Settings.Takes("delete") && output.Schema.Properties().Get("_sdc_deleted_at") == nil {
 			return fmt.Errorf("stream_maps: the map of %s removes _sdc_deleted_at, so the rows of deleted documents would stay live; keep that column", s.ID)
@@ -178,12 +198,3 @@ func (s *Stream) TakesEventsAboutNoDocument() bool {
 
 // Filtered reports whether only some of the collection's documents are loaded.
 func (s *Stream) Filtered() bool { return len(s.Rule.Filter) > 0 }
-
-// ColumnsForMaps returns the inferred fields that its maps may name, as JSON.
-// The bookmark keeps them, since a dropped collection can no longer be sampled.
-func (s *Stream) ColumnsForMaps() string {
-	if !s.Settings.InferSchema || !slices.ContainsFunc(s.Outputs, func(output *streammap.Output) bool { return output.Recipe != "" }) {
-		return ""
-	}
-	return string(s.Settings.Layout().Fields(s.Format.Columns).JSON())
-}

@@ -53,6 +53,9 @@ func (t *Task) Add(records, bytes, files int) {
 	}
 }
 
+// Count logs a counter.
+func (t *Task) Count(name string, value int) { t.metric("counter", name, float64(value)) }
+
 // Expect says that about this many more records will come. It gives the stream a bar.
 func (t *Task) Expect(records int64) {
 	t.mutex.Lock()

@@ -7,6 +7,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
+// EmptyBytes is the length of a document or array with nothing in it.
+const EmptyBytes = 5
+
 // AppendName begins a field. Its value's bytes follow.
 func AppendName(dst []byte, kind bson.Type, name []byte) []byte {
 	return append(append(append(dst, byte(kind)), name...), 0)

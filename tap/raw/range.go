@@ -13,6 +13,25 @@ type Range struct {
 // Past returns what is left of the range once key is read.
 func (r Range) Past(key Key) Range { return Range{After: key, Through: r.Through} }
 
+// Point returns the range of one key, or of everything if only the server can order such keys.
+func Point(value bson.RawValue) Range {
+	if class := ClassOf(value.Type); (class != Number && class != ObjectID && class != Date) || IsNaN(value) {
+		return Range{}
+	}
+	return Range{From: KeyOf(value), Through: KeyOf(value)}
+}
+
+// Spanning returns the least range that holds two which came from Point or Spanning.
+func (r Range) Spanning(other Range) Range {
+	if r.From.IsZero() || other.From.IsZero() {
+		return Range{}
+	}
+	if Compare(other.From.Value(), r.From.Value()) < 0 {
+		r.From = other.From
+	}
+	return Range{From: r.From, Through: Max(r.Through, other.Through)}
+}
+
 // Split cuts the range after each of the points, which are sorted and inside it.
 func (r Range) Split(points []Key) []Range {
 	var parts []Range

@@ -5,6 +5,7 @@ package record
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -22,11 +23,13 @@ type Format struct {
 	EventFields []string
 	Values      Values
 	Mask        *Mask
-	// Flat makes each column that is not the tap's own a field of the document.
-	Flat bool
-	// KeepUndeclared sends the fields without a column to the overflow.
-	// KeepClashing does so for those that are named like one of the tap's columns.
-	KeepUndeclared, KeepClashing bool
+	// Flat is nil in the object layout.
+	Flat *Flat
+	// Constants are the values of the columns that are the same in every row, beside namespace.
+	Constants singer.Object
+
+	once     sync.Once
+	compiled *compiled
 }
 
 // Row is a scanned document or a change event.
@@ -58,48 +61,63 @@ func (r Row) AsDelete() Row {
 // Encoder writes records. Each goroutine needs its own.
 type Encoder struct {
 	*Format
-	columns  []column
 	json     jsonWriter // in the stream's mode
 	plain    jsonWriter
 	masker   masker
 	idText   []byte
 	document bson.Raw // of the last row, masked
 
-	slotOf    map[string]int
-	slots     []bson.RawValue // by column
-	lastOrder []int
-	overflow  []byte
+	// These are for the flat layout.
+	id         bson.RawValue
+	slots      []slot // by column
+	cells      []byte // of the declared columns
+	lastOrders [][]*route
+	overflow   []byte
+	overflowed Overflowed
+	survey     *table.Survey
 
 	replaced Replacements
 }
 
+// compiled is what all of a format's encoders share.
+type compiled struct {
+	columns []column
+	routes  *route
+	objects int // among the routes
+}
+
 type column struct {
 	name   string
-	prefix []byte // ,"name":
-	field  *table.Type
+	prefix []byte // ,"name": and any constant value
+	// A field's column has a kind, which is Any if it is declared.
+	kind       table.Kind
+	declared   *table.Type
+	isConstant bool
 }
 
 // NewEncoder returns an encoder of this format.
 func (f *Format) NewEncoder() *Encoder {
-	e := &Encoder{Format: f, masker: masker{Mask: f.Mask}, slotOf: map[string]int{}}
+	f.once.Do(f.compile)
+	e := &Encoder{Format: f, masker: masker{Mask: f.Mask}}
 	e.json.Values, e.plain.Values = f.Values, f.Values
 	e.plain.Mode, e.plain.KeepNUL = Plain, f.Values.KeepNUL || f.Values.Mode == Canonical
-	for _, property := range f.Columns {
-		c := column{name: property.Name, prefix: fmt.Appendf(nil, ",%s:", singer.Quote(property.Name))}
-		switch {
-		case c.name == "namespace":
-			c.prefix = append(c.prefix, f.namespace(singer.Schema(property.Value))...)
-		case f.clashes(c.name):
-		case f.Flat:
-			c.field = table.Parse(singer.Schema(property.Value))
-			e.slotOf[c.name] = len(e.columns)
-		default:
-			continue
-		}
-		e.columns = append(e.columns, c)
-	}
-	e.slots = make([]bson.RawValue, len(e.columns))
+	e.slots, e.lastOrders = make([]slot, len(f.compiled.columns)), make([][]*route, f.compiled.objects)
 	return e
+}
+
+func (f *Format) compile() {
+	f.compiled = &compiled{}
+	for _, property := range f.Columns {
+		constant := f.Constants.Get(property.Name)
+		if property.Name == "namespace" {
+			constant = f.namespace(singer.Schema(property.Value))
+		}
+		prefix := fmt.Appendf(nil, ",%s:%s", singer.Quote(property.Name), constant)
+		f.compiled.columns = append(f.compiled.columns, column{name: property.Name, prefix: prefix, isConstant: constant != nil})
+	}
+	if f.Flat != nil {
+		f.compiled.addRoutes(f.Flat)
+	}
 }
 
 func (f *Format) namespace(schema singer.Schema) []byte {
@@ -130,28 +148,25 @@ func (e *Encoder) Append(dst []byte, row *Row, now time.Time) (_ []byte, err err
 	}
 	document := e.masker.apply(row.Document)
 	e.document = document
-	if e.Flat {
+	if e.id = row.ID; e.Flat != nil {
 		e.sortFields(document)
 	}
 
 	// Growing step by step would leave several copies of a large record for the collector.
 	start := len(dst)
 	dst = slices.Grow(dst, len(document)+len(document)/8)
-	for i := range e.columns {
-		c := &e.columns[i]
-		if c.field == nil {
+	for i := range e.compiled.columns {
+		switch c, slot := &e.compiled.columns[i], &e.slots[i]; {
+		case c.isConstant:
+			dst = append(dst, c.prefix...)
+		case c.kind == 0:
 			dst = e.envelope(dst, c, row, document, event, now)
-			continue
-		}
-		fits := false
-		dst = append(dst, c.prefix...)
-		if !e.slots[i].IsZero() {
-			if dst, fits = e.cell(dst, c.field, e.slots[i]); !fits {
-				e.spill([]byte(c.name), e.slots[i])
-			}
-		}
-		if !fits {
-			dst = append(dst, "null"...)
+		case slot.value.IsZero():
+			dst = append(append(dst, c.prefix...), "null"...)
+		case c.declared != nil:
+			dst = append(append(dst, c.prefix...), slot.written...)
+		default:
+			dst = e.inferredCell(append(dst, c.prefix...), c.kind, slot.value)
 		}
 	}
 	if len(dst) == start {
@@ -194,8 +209,6 @@ func (e *Encoder) envelope(dst []byte, c *column, row *Row, document, event bson
 		if row.Time != 0 {
 			return appendDate(dst, int64(row.Time)*1000)
 		}
-	case "namespace":
-		return dst
 	case "_sdc_extracted_at":
 		if row.Token != "" {
 			return appendDate(dst, int64(row.Time)*1000)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
 	"tap-mongodb/tap/record"
+	"tap-mongodb/tap/table"
 	. "tap-mongodb/tap/taptest"
 )
 
@@ -24,7 +26,7 @@ func marshal(t testing.TB, document any) bson.Raw {
 	return data
 }
 
-func newEncoder(format record.Format, columns ...string) *record.Encoder {
+func newEncoder(format *record.Format, columns ...string) *record.Encoder {
 	for _, name := range columns {
 		format.Columns.Set(name, json.RawMessage(`{}`))
 	}
@@ -34,7 +36,7 @@ func newEncoder(format record.Format, columns ...string) *record.Encoder {
 // encode returns the JSON of a document.
 func encode(t testing.TB, values record.Values, document any) string {
 	t.Helper()
-	text, err := newEncoder(record.Format{Values: values}, "document").Append(nil, &record.Row{Document: marshal(t, document)}, time.Time{})
+	text, err := newEncoder(&record.Format{Values: values}, "document").Append(nil, &record.Row{Document: marshal(t, document)}, time.Time{})
 	Check(t, err)
 	if !json.Valid(text) || !utf8.Valid(text) {
 		t.Fatalf("not valid JSON in UTF-8: %q", text)
@@ -118,7 +120,7 @@ func TestRelaxedJSONAgreesWithTheDriver(t *testing.T) {
 }
 
 func TestReplacementsAreCountedWithTheFirstPlace(t *testing.T) {
-	encoder := newEncoder(record.Format{}, "document")
+	encoder := newEncoder(&record.Format{}, "document")
 	for id := range 2 {
 		row := record.ScannedRow(marshal(t, bson.M{"_id": id, "a": bson.A{1, bson.M{"b": "\x00\x00"}}}), 0)
 		_, err := encoder.Append(nil, &row, time.Time{})
@@ -135,9 +137,15 @@ func FuzzEncoder(f *testing.F) {
 		f.Add([]byte(marshal(f, append(bson.D{{Key: "_id", Value: random.ID()}}, random.Document(2, true)...))), uint8(random.IntN(256)))
 	}
 	f.Fuzz(func(t *testing.T, document []byte, options uint8) {
-		format := record.Format{Values: record.Values{Mode: record.Mode(options % 3)}, Flat: options&4 != 0, KeepUndeclared: true, Columns: singer.Object{
+		format := &record.Format{Values: record.Values{Mode: record.Mode(options % 3)}, Columns: singer.Object{
 			{Name: "k0", Value: json.RawMessage(`{"type": "string"}`)}, {Name: "k1", Value: json.RawMessage(`{"type": ["number", "array"], "items": {"type": "integer"}}`)},
 		}}
+		if always := func([]string) bool { return true }; options&4 != 0 {
+			format.Flat = &record.Flat{Keeps: always, Learns: always, Infers: true, Depth: 2, Columns: slices.Concat(
+				table.DeclaredColumns(format.Columns, 0, func(path []string) string { return path[0] }),
+				table.Columns{{Name: "k2__k0", Path: []string{"k2", "k0"}, Kind: table.Number}, {Name: "k3", Path: []string{"k3"}, Kind: table.Integer}})}
+			format.Columns = format.Flat.Columns.Properties()
+		}
 		if options&8 != 0 {
 			format.Mask = record.NewMask(nil, [][]string{{"k2", "k0"}}, [][]string{{"k3"}}, "key")
 		}

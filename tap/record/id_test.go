@@ -18,7 +18,7 @@ import (
 func objectID(t *testing.T, id any) string {
 	row := record.ScannedRow(marshal(t, bson.M{"_id": id}), 0)
 	row.QuoteID = record.Lookalike(row.ID) != raw.Other // as in a collection that holds every class
-	text, err := newEncoder(record.Format{}, "object_id").Append(nil, &row, time.Time{})
+	text, err := newEncoder(&record.Format{}, "object_id").Append(nil, &row, time.Time{})
 	Check(t, err)
 	return JSON(string(text)).(Object)["object_id"].(string)
 }

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/table"
 )
 
 // Mask removes and hashes fields. It rewrites BSON before anything else sees
@@ -78,6 +79,32 @@ func (m *Mask) Hides(path string) bool {
 	w := masker{Mask: m}
 	place := w.step(w.topOfPaths(anyNumberIsIndex), []byte(path), false)
 	return place.excluded || place.hashed || !place.included
+}
+
+// Treats returns what the mask does to a field.
+func (m *Mask) Treats(path []string) table.Treatment {
+	if m == nil {
+		return table.Shown
+	}
+	w := masker{Mask: m}
+	at := w.top()
+	for _, name := range path {
+		if at.hashed {
+			return table.Excluded // an object is hashed whole
+		}
+		at = w.step(at, []byte(name), false)
+	}
+	switch {
+	case at.excluded:
+		return table.Excluded
+	case at.dropped():
+		return table.LeftOut
+	case !at.included:
+		return table.LeadsToShown
+	case at.hashed:
+		return table.Hashed
+	}
+	return table.Shown
 }
 
 // Apply returns a masked copy of a document, or the document if m is nil.

@@ -26,7 +26,7 @@ func (s *Scanner) scanRows(ctx context.Context, reader Reader) error {
 		sums.Take()
 		return buffer.Flush(ctx)
 	}
-	err = reader.ScanRows(ctx, s.Search, restart, func(documents []bson.Raw, _ bool) error {
+	err = reader.ScanRows(ctx, raw.And(s.Search, s.Out.Bookmark().RescanFilter()), restart, func(documents []bson.Raw, _ bool) error {
 		for _, document := range documents {
 			row := record.ScannedRow(document, 0)
 			row.Suffix = keys.suffix(row)

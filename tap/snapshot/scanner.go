@@ -34,7 +34,7 @@ type Reader interface {
 	Collection() source.Collection
 	Scan(ctx context.Context, query source.Query, each source.BatchFunc) error
 	Split(ctx context.Context, ids raw.Range, parts, documentBytes int) ([]raw.Range, int64, error)
-	HasFewMatches(ctx context.Context) (bool, error)
+	HasFewMatches(ctx context.Context, only bson.D) (bool, error)
 	ScanRows(ctx context.Context, search bson.D, restart func() error, each source.BatchFunc) error
 	RowIDs(ctx context.Context, search bson.D) (raw.ClassSet, []bson.RawValue, error)
 	Verify(ctx context.Context) error
@@ -97,6 +97,19 @@ func Complete(ctx context.Context, out *output.Stream, reader Reader) error {
 	return out.Sweep(ctx)
 }
 
+// Rescan finishes the bookmark's rescans, if its snapshot is complete.
+func Rescan(ctx context.Context, out *output.Stream, reader Reader, checkpointed func()) (err error) {
+	for err == nil && (out.Bookmark().Rescanning || out.Bookmark().AwaitsRescan()) {
+		if !out.Bookmark().Rescanning {
+			err = out.Commit(ctx, state.RescanBegun{})
+		}
+		if err == nil {
+			err = (&Scanner{Out: out, MayUseFiles: true, Checkpointed: checkpointed}).Scan(ctx, reader, Never)
+		}
+	}
+	return err
+}
+
 // Never is the paused of a scan that runs to its end.
 func Never() bool { return false }
 
@@ -135,9 +148,10 @@ func (s *Scanner) Scan(ctx context.Context, reader Reader, paused func() bool) e
 // with no further query, and splits what is left.
 func (s *Scanner) startAndSplit(ctx context.Context, reader Reader, paused func() bool) (err error) {
 	bookmark, cursors := s.Out.Bookmark(), s.Out.Plan.Settings.Parallelism
-	isIncrement := bookmark.Snapshot == state.Complete
-	if !isIncrement && s.Search == nil {
-		if s.fewMatches, err = reader.HasFewMatches(ctx); err != nil {
+	isIncrement := bookmark.Snapshot == state.Complete && !bookmark.Rescanning
+	isBounded := bookmark.Rescanning && bookmark.Rescans[0].IDs != raw.Range{}
+	if !isIncrement && !isBounded && s.Search == nil {
+		if s.fewMatches, err = reader.HasFewMatches(ctx, bookmark.RescanFilter()); err != nil {
 			return err
 		}
 	}
@@ -195,7 +209,8 @@ func (s *Scanner) readRange(ctx context.Context, reader Reader, ids raw.Range, p
 		return buffer.Flush(ctx, sums.Take(), advanced)
 	}
 
-	err = reader.Scan(ctx, source.Query{IDs: ids, Search: s.Search, ByFilterIndex: s.fewMatches}, func(documents []bson.Raw, more bool) error {
+	query := source.Query{IDs: ids, Search: s.Search, Only: s.Out.Bookmark().RescanFilter(), ByFilterIndex: s.fewMatches}
+	err = reader.Scan(ctx, query, func(documents []bson.Raw, more bool) error {
 		var row record.Row
 		for _, document := range documents {
 			row = record.ScannedRow(document, snapshotTime)

@@ -23,9 +23,9 @@ const (
 	matchField = "id"
 )
 
-// HasFewMatches reports whether a scan of the filter had better be ByFilterIndex.
-func (r Reader) HasFewMatches(ctx context.Context) (bool, error) {
-	if len(r.filter) == 0 || !r.hasSnapshots() {
+// HasFewMatches reports whether a scan of the filter, narrowed by only, had better be ByFilterIndex.
+func (r Reader) HasFewMatches(ctx context.Context, only bson.D) (bool, error) {
+	if r.filter = raw.And(r.filter, only); len(r.filter) == 0 || !r.hasSnapshots() {
 		return false, nil
 	}
 	documents, err := r.client.Count(ctx, r.collection)

@@ -193,22 +193,3 @@ func (r Reader) Holds(ctx context.Context, class raw.Class) (bool, error) {
 	highest, err := r.HighestIDs(ctx)
 	return slices.ContainsFunc(highest, func(id raw.Key) bool { return id.Class() == class }), err
 }
-
-// Sample calls each for up to count documents from one end of the _id order, so
-// that the same data gives the same sample. A view gives its first rows.
-func (r Reader) Sample(ctx context.Context, count int, newest bool, each func(bson.Raw)) error {
-	options := []bson.E{{Key: "limit", Value: count}, {Key: "batchSize", Value: count}}
-	switch {
-	case r.collection.Computed():
-	case newest:
-		options = append(options, bson.E{Key: "sort", Value: bson.M{"_id": -1}})
-	default:
-		options = append(options, idAscending)
-	}
-	// One batch bounds the sample in bytes too.
-	documents, err := r.findAll(ctx, nil, append(options, bson.E{Key: "singleBatch", Value: true})...)
-	for _, document := range documents {
-		each(document)
-	}
-	return err
-}

@@ -24,6 +24,8 @@ type Query struct {
 	IDs raw.Range
 	// Search, if set, is a filter on the replication key. Its index may be walked, since a key only moves ahead in it.
 	Search bson.D
+	// Only, if set, narrows the reader's filter.
+	Only bson.D
 	// ByFilterIndex lets the server choose the index for the reader's filter.
 	ByFilterIndex bool
 }
@@ -32,7 +34,7 @@ type Query struct {
 // every document that matches from its start to its end. A lost cursor,
 // connection or primary reopens after the last _id.
 func (r Reader) Scan(ctx context.Context, query Query, each BatchFunc) error {
-	r.search, r.byFilterIndex = query.Search, query.ByFilterIndex
+	r.filter, r.search, r.byFilterIndex = raw.And(r.filter, query.Only), query.Search, query.ByFilterIndex
 	return r.scan(ctx, query.IDs, each)
 }
 

@@ -12,6 +12,7 @@ import (
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/table"
 )
 
 // format is the version of Bookmark. Every release must open each earlier one.
@@ -36,7 +37,7 @@ type Bookmark struct {
 	Swept       bool          `json:"swept"`
 	Rendering   string        `json:"rendering"`
 	EventFilter string        `json:"event_filter"`
-	Columns     string        `json:"columns"`
+	Table       table.Memory  `json:"table"`
 	RenamedFrom string        `json:"renamed_from"`
 
 	Version      int64       `json:"version"`
@@ -46,6 +47,9 @@ type Bookmark struct {
 	Snapshot     Phase       `json:"snapshot"`
 	SnapshotTime uint32      `json:"snapshot_time"`
 	Ranges       []raw.Range `json:"ranges"`
+	// Rescans wait for the snapshot to be complete. While Rescanning, the ranges are the first one's.
+	Rescans    []Rescan `json:"rescans"`
+	Rescanning bool     `json:"rescanning"`
 
 	ClusterTime clusterTime  `json:"cluster_time"`
 	Watermarks  []Watermark  `json:"positions"`

@@ -48,7 +48,7 @@ func load(text []byte, stream *plan.Stream) (*Bookmark, error) {
 	if err := validate()(text); err != nil {
 		return nil, err
 	}
-	b := &Bookmark{}
+	b := &Bookmark{Rescans: []Rescan{}}
 	if err := singer.DecodeJSON(text, b); err != nil {
 		return nil, err
 	}
@@ -59,6 +59,9 @@ func load(text []byte, stream *plan.Stream) (*Bookmark, error) {
 		if watermark.From.Class() != watermark.Class || watermark.Last.Class() != watermark.Class {
 			return nil, fmt.Errorf("its %s position holds a value of another type", watermark.Class)
 		}
+	}
+	if b.Rescanning && (len(b.Rescans) == 0 || len(b.Ranges) == 0) {
+		return nil, errors.New("it is rescanning, with nothing to rescan")
 	}
 	for i, ids := range b.Ranges {
 		if b.rangeIndex(IDOf(ids)) != i {
@@ -153,7 +156,7 @@ func Histories(bookmarks map[string]json.RawMessage) plan.Histories {
 		history := plan.History{
 			Name:       cmp.Or(b.Stream, id), // the Python tap emits a stream under its id
 			Collection: source.Collection{Database: b.Database, Name: b.Collection, UUID: b.UUID},
-			Method:     b.Method, Audit: b.Audit, Columns: singer.Members([]byte(b.Columns)), WasRead: b.Snapshot != FirstDue,
+			Method:     b.Method, Audit: b.Audit, Contents: b.Contents, Table: b.Table, WasRead: b.Snapshot != FirstDue,
 			NeedsDrop: seesDrops && (!b.Gone || b.Snapshot != Complete || b.SweepAgain),
 		}
 		if at := max(b.ReadAt, 1000*int64(b.ClusterTime.T)); at > 0 {

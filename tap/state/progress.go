@@ -35,6 +35,7 @@ func (p SnapshotDue) applyTo(b Bookmark) Bookmark {
 		b.Snapshot = DueAfterDrop
 	}
 	b.Ranges, b.Watermarks, b.Census, b.SweepAgain = []raw.Range{}, []Watermark{}, Census{}, false
+	b.Rescans, b.Rescanning = []Rescan{}, false
 	b.PlainIDs &^= b.QuotedIDs
 	if b.Method == config.LogBased {
 		return b.withNewVersion(p.At)
@@ -124,6 +125,9 @@ func (p RangeSplit) applyTo(b Bookmark) Bookmark {
 func (b Bookmark) withRanges(ranges []raw.Range) Bookmark {
 	if b.Ranges = ranges; len(ranges) == 0 && b.Method == config.Incremental {
 		b.Value = b.highestObjectID()
+	}
+	if len(ranges) == 0 && b.Rescanning {
+		b.Rescans, b.Rescanning = b.Rescans[1:], false
 	}
 	return b
 }

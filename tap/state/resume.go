@@ -12,7 +12,10 @@ import (
 )
 
 func blank(method config.Method) Bookmark {
-	return Bookmark{ReplicationKey: "replication_key", Format: format, Method: method, Snapshot: FirstDue, Ranges: []raw.Range{}, Watermarks: []Watermark{}}
+	return Bookmark{
+		ReplicationKey: "replication_key", Format: format, Method: method, Snapshot: FirstDue,
+		Ranges: []raw.Range{}, Rescans: []Rescan{}, Watermarks: []Watermark{},
+	}
 }
 
 // Resume returns the bookmark that a run starts from: the saved one if it still
@@ -48,8 +51,11 @@ func Resume(saved []byte, stream *plan.Stream, now time.Time) (b Bookmark, why s
 	collection := stream.Collection
 	b.Stream, b.Database, b.Collection, b.RenamedFrom = stream.Name, collection.Database, collection.Name, ""
 	b.UUID, b.Gone = cmp.Or(collection.UUID, b.UUID), b.Gone && !collection.Exists()
-	b.Audit, b.Swept, b.Columns = stream.Audit, stream.Sweeps, stream.ColumnsForMaps()
+	b.Audit, b.Swept, b.Table = stream.Audit, stream.Sweeps, stream.Table
 	b.Contents, b.Rendering, b.EventFilter = stream.Digests.Contents, stream.Digests.Rendering, stream.Digests.EventFilter
+	if backfill := stream.Backfill; backfill != nil && old != nil {
+		b = Apply(b, RescanDue{Filter(raw.And(backfill.Filter, stream.SinceStartDate())), backfill.IDs})
+	}
 	return b, why, nil
 }
 
@@ -66,7 +72,9 @@ func fresh(stream *plan.Stream) Bookmark {
 func carryOn(b Bookmark, stream *plan.Stream, now time.Time) (_ Bookmark, why string) {
 	due := SnapshotDue{Dropped: stream.Dropped, Stale: b.Contents != stream.Digests.Contents, At: now}
 	if reason := outdatedBy(b, stream); reason != "" {
-		if (stream.Sweeps && stream.Collection.Exists()) || b.Database != stream.Collection.Database {
+		// A sweep leaves a deleted document's values in its row, and its event empties them.
+		mayHide := b.Contents != stream.Digests.Contents || b.Rendering != stream.Digests.Rendering
+		if (stream.Sweeps && stream.Collection.Exists() && (!mayHide || b.UUID != stream.Collection.UUID)) || b.Database != stream.Collection.Database {
 			// The snapshot covers the backlog, which may be gone or another collection's.
 			b = Apply(b, LogReset{})
 		}

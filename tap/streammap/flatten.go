@@ -20,7 +20,7 @@ type flattening struct {
 }
 
 // flatten expands the objects that declare properties. Other objects, and all
-// arrays, become JSON text.
+// arrays, become JSON text unless the output keeps them as JSON.
 func (o *Output) flatten(f *flattening, source singer.Schema) error {
 	o.flattening = f
 	if f == nil {
@@ -60,6 +60,7 @@ func (o *Output) flatColumns(parents []string, schema singer.Schema) (columns si
 			inner, innerMayMisfit := o.flatColumns(path, declared)
 			columns, mayMisfit, o.expanded[key] = append(columns, inner...), mayMisfit || innerMayMisfit || isNested, true
 			continue
+		case o.keepsJSON && !isNested:
 		case declared.Allows("object") || declared.Allows("array") || declared.Types() == nil:
 			property.Value = table.String.Schema()
 		case isNested && !table.Parse(declared).TakesAnyText():
@@ -114,7 +115,7 @@ func (m *Mapper) appendFlat(dst []byte, path []string, value string) []byte {
 		return dst
 	}
 	written, fits := value, true
-	if nests(value) {
+	if nests(value) && (!m.keepsJSON || declared == nil || !declared.Takes(table.Object|table.Array)) {
 		written = string(gjson.AppendJSONString(nil, value))
 	}
 	if declared != nil {

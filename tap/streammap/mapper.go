@@ -3,7 +3,6 @@ package streammap
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -65,8 +64,10 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 				return dst, false, fmt.Errorf("stream map %s, %s: %w", m.Name, column.name, err)
 			}
 		}
-		if column.name == table.Overflow && m.Replaced != nil && strings.HasPrefix(value, "{") {
-			value = string(slices.DeleteFunc(singer.Members([]byte(value)), func(spilt singer.Member) bool { return slices.Contains(m.Replaced, spilt.Name) }).JSON())
+		if column.name == table.Overflow && strings.HasPrefix(value, "{") {
+			for _, path := range m.hidden {
+				value = string(without(singer.Members([]byte(value)), path).JSON())
+			}
 		}
 		switch {
 		case column.isKey && (value == "null" || value == ""):
@@ -137,4 +138,15 @@ func conform(column *table.Type, value string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// without removes the member at a path.
+func without(object singer.Object, path []string) singer.Object {
+	if len(path) == 1 {
+		return object.Without(path[0])
+	}
+	if inner := object.Get(path[0]); inner != nil && inner[0] == '{' {
+		object.Set(path[0], without(singer.Members(inner), path[1:]).JSON())
+	}
+	return object
 }

@@ -132,6 +132,33 @@ func (d *definition) parse(entries singer.Object) error {
 // Flattens reports whether objects with declared properties become columns.
 func (m *Maps) Flattens() bool { return m.flattening != nil }
 
+// Flattening returns how many levels of objects become columns, and the name of such a column.
+func (m *Maps) Flattening() (depth int, key func(path []string) string) {
+	if m.flattening == nil {
+		return 0, func(path []string) string { return path[0] }
+	}
+	return m.flattening.maxDepth, m.flattening.key
+}
+
+// Mention reports whether any map may read or set a column. With "", it reports whether there is any map.
+func (m *Maps) Mention(column string) bool {
+	return slices.ContainsFunc(m.definitions, func(d *definition) bool { return bytes.Contains(d.text, []byte(column)) })
+}
+
+// Fields describes the columns of a stream in the flat layout.
+type Fields struct {
+	// Paths are those of the fields that the columns hold. One field may have several columns.
+	Paths map[string][]string
+	// Wholes are the columns that only maps may read: objects that other columns hold the parts of.
+	Wholes []string
+	// KeepsJSON has flattening leave the objects and arrays that it does not expand as they are.
+	KeepsJSON bool
+	// Flattened says that nothing is left to expand.
+	Flattened bool
+	// Name, if set, may give a computed column another name in an output.
+	Name func(output, column string, schema singer.Schema) string
+}
+
 // CheckNames refuses a map that matches none of the streams: a misspelt mask must not leak.
 func (m *Maps) CheckNames(streams []string) error {
 	for _, d := range m.definitions {
@@ -144,7 +171,7 @@ func (m *Maps) CheckNames(streams []string) error {
 
 // For returns what a stream becomes: none, one or several streams. A map may
 // match its name or its id. As in the SDK, the last one that matches wins.
-func (m *Maps) For(name, id string, schema singer.Schema, keys []string) ([]*Output, error) {
+func (m *Maps) For(name, id string, schema singer.Schema, keys []string, fields Fields) ([]*Output, error) {
 	chosen := []*definition{{drop: m.dropOthers}}
 	for _, d := range m.definitions {
 		switch {
@@ -160,11 +187,14 @@ func (m *Maps) For(name, id string, schema singer.Schema, keys []string) ([]*Out
 		if d.drop {
 			continue
 		}
-		output, err := m.newOutput(d, name, schema, keys)
+		output, err := m.newOutput(d, name, schema, keys, fields)
 		if err != nil {
 			return nil, fmt.Errorf("stream_maps.%s: %w", d.key, err)
 		}
-		if err = output.flatten(m.flattening, schema); err != nil {
+		if !fields.Flattened {
+			err = output.flatten(m.flattening, schema)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("flattening %s: %w", name, err)
 		}
 		output.Recipe = m.recipe(d)

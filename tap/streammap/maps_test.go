@@ -18,7 +18,7 @@ func outputs(maps string) ([]*streammap.Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compiled.For("c", "c", singer.Schema(source), []string{"id"})
+	return compiled.For("c", "c", singer.Schema(source), []string{"id"}, streammap.Fields{})
 }
 
 func evaluate(t *testing.T, expression, document string) (string, error) {
@@ -62,7 +62,7 @@ func TestAColumnOfUnknownTypeIsText(t *testing.T) {
 
 	maps, err := streammap.Settings{Flatten: true, MaxDepth: new(1), MaxKeyLength: 255, Separator: "__"}.Compile()
 	Check(t, err)
-	mapped, err = maps.For("c", "c", singer.Schema(`{"properties": {"any": {}}}`), nil)
+	mapped, err = maps.For("c", "c", singer.Schema(`{"properties": {"any": {}}}`), nil, streammap.Fields{})
 	Check(t, err)
 	Equal(t, `{"properties":{"any":{"type":["string","null"]}}}`, string(mapped[0].Schema))
 	record, _, err := mapped[0].NewMapper().Append(nil, []byte(`{"any":1.5}`), false)
@@ -76,7 +76,7 @@ func TestFlatteningPutsWhatDoesNotFitInTheOverflow(t *testing.T) {
 	}.Compile()
 	Check(t, err)
 	mapped, err := maps.For("c", "c", singer.Schema(`{"properties": {"tags": {"type": "array"}, "d": {"type": "object", "properties": {
-		"n": {"type": ["integer", "null"]}, "o": {"type": "object", "properties": {}}}}}}`), nil)
+		"n": {"type": ["integer", "null"]}, "o": {"type": "object", "properties": {}}}}}}`), nil, streammap.Fields{})
 	Check(t, err)
 	Equal(t, []string{"tags", "d__n", "_overflow"}, mapped[0].Schema.Properties().Names())
 	mapper := mapped[0].NewMapper()
@@ -93,7 +93,7 @@ func TestFlatteningPutsWhatDoesNotFitInTheOverflow(t *testing.T) {
 func TestARenamedColumnKeepsEveryDigit(t *testing.T) {
 	maps, err := streammap.Settings{StreamMaps: singer.Members([]byte(`{"c": {"amount": "total", "total": null}}`))}.Compile()
 	Check(t, err)
-	mapped, err := maps.For("c", "c", singer.Schema(`{"properties": {"total": {"type": ["number", "null"]}}}`), nil)
+	mapped, err := maps.For("c", "c", singer.Schema(`{"properties": {"total": {"type": ["number", "null"]}}}`), nil, streammap.Fields{})
 	Check(t, err)
 	record, _, err := mapped[0].NewMapper().Append(nil, []byte(`{"total":12345678901234567890.12}`), false)
 	Check(t, err)

@@ -23,10 +23,16 @@ type Output struct {
 	Keys   []string
 	// Replaced are the source's columns that the map removes or overwrites.
 	Replaced []string
+	// Removed are the columns that it would have, if the map did not remove or overwrite their fields.
+	Removed singer.Object
+	// Retired is the members, each after a comma, that empty the table's other columns.
+	Retired []byte
 	// Recipe is the settings that make its records from the source's, or "" if there are none.
 	Recipe string
 
 	unchanged  bool
+	keepsJSON  bool
+	hidden     [][]string     // the fields that the overflow must not give away
 	slotOf     map[string]int // of each column of the source
 	filter     *program
 	columns    []outputColumn
@@ -45,8 +51,9 @@ type outputColumn struct {
 	declared *table.Type
 }
 
-func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys []string) (o *Output, err error) {
-	o = &Output{Name: name, Schema: schema, Keys: keys, unchanged: d.filter == nil && d.fields == nil && !d.dropOthers}
+func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys []string, fields Fields) (o *Output, err error) {
+	o = &Output{Name: name, Schema: schema, Keys: keys, keepsJSON: fields.KeepsJSON}
+	o.unchanged = d.filter == nil && d.fields == nil && !d.dropOthers && fields.Wholes == nil
 	if d.isCopy {
 		o.Name = d.key
 	} else if d.alias != "" {
@@ -80,6 +87,11 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 	})
 	programs := map[string]*program{}
 	for _, field := range d.fields {
+		if path := fields.Paths[field.name]; path != nil {
+			o.hidden = append(o.hidden, path)
+		} else {
+			o.hidden = append(o.hidden, []string{field.name})
+		}
 		if _, exists := o.slotOf[field.name]; exists {
 			o.Replaced = append(o.Replaced, field.name)
 		}
@@ -96,6 +108,7 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 		}
 		columns.Set(field.name, field.value.resultSchema(columns.Get(field.name), schema))
 	}
+	columns = o.settleFields(columns, source, programs, fields)
 	for _, key := range o.Keys {
 		if columns.Get(key) == nil {
 			return nil, fmt.Errorf("the key property %s is not among its columns; keep it, or set __key_properties__", key)
@@ -110,6 +123,38 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 		})
 	}
 	return o, nil
+}
+
+// settleFields takes out the other columns of each field that the map removes or
+// overwrites, and gives the computed columns their final names.
+func (o *Output) settleFields(columns, source singer.Object, programs map[string]*program, fields Fields) singer.Object {
+	for _, column := range source {
+		isWhole, path := slices.Contains(fields.Wholes, column.Name), fields.Paths[column.Name]
+		isHidden := slices.ContainsFunc(o.hidden, func(hidden []string) bool { return table.HasPrefix(path, hidden) })
+		if isHidden && !isWhole {
+			o.Removed = append(o.Removed, column)
+		}
+		if (isHidden || isWhole) && programs[column.Name] == nil {
+			columns = columns.Without(column.Name)
+		}
+	}
+	for i, column := range columns {
+		if computed := programs[column.Name]; computed != nil && fields.Name != nil && !slices.Contains(o.Keys, column.Name) {
+			columns[i].Name = fields.Name(o.Name, column.Name, singer.Schema(column.Value))
+			programs[columns[i].Name] = computed
+		}
+	}
+	return columns
+}
+
+// Retire adds columns that every record empties.
+func (o *Output) Retire(columns singer.Object) {
+	for _, column := range columns {
+		o.Retired = fmt.Appendf(o.Retired, ",%s:null", singer.Quote(column.Name))
+	}
+	if columns != nil {
+		o.Schema = o.Schema.WithProperties(append(o.Schema.Properties(), columns...))
+	}
 }
 
 // Copies reports whether a column of the source passes through the map as it is.

@@ -141,7 +141,7 @@ func compile(expression string) func(document string) (string, error) {
 	var mapped []*streammap.Output
 	maps, err := streammap.Settings{StreamMaps: singer.Members(fmt.Appendf(nil, `{"c": {"v": %s}}`, singer.Quote("["+expression+"]")))}.Compile()
 	if err == nil {
-		mapped, err = maps.For("c", "c", singer.Schema(`{"properties": {"a": {}, "b": {}, "at": {}}}`), nil)
+		mapped, err = maps.For("c", "c", singer.Schema(`{"properties": {"a": {}, "b": {}, "at": {}}}`), nil, streammap.Fields{})
 	}
 	if err != nil {
 		return func(string) (string, error) { return "", err }

@@ -49,6 +49,30 @@ type Writer interface {
 	JSON(value bson.RawValue) []byte
 }
 
+// Fits returns the kinds of inferred column that hold a value unchanged. Some
+// targets store a number as a double, so a large int64 fits only an integer.
+func Fits(w Writer, value bson.RawValue) Kind {
+	switch value.Type {
+	case bson.TypeString:
+		return String
+	case bson.TypeInt32:
+		return Integer | Number
+	case bson.TypeInt64:
+		if number := value.Int64(); number >= -1<<53 && number <= 1<<53 {
+			return Integer | Number
+		}
+	case bson.TypeDouble:
+		if number := value.Double(); number == math.Trunc(number) && math.Abs(number) < 1<<63 {
+			return Integer | Number
+		}
+	case bson.TypeDecimal128:
+		if decimal := value.Decimal128(); !decimal.IsNaN() && decimal.IsInf() == 0 {
+			return Number | Decimal
+		}
+	}
+	return w.KindOf(value)
+}
+
 // Accepts reports whether the writer's JSON for a value is valid in the column.
 // It has the value written only where the kind does not tell.
 func (t *Type) Accepts(w Writer, value bson.RawValue) bool {

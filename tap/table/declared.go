@@ -145,3 +145,44 @@ func EnvelopeSchema(name string, declared singer.Schema) json.RawMessage {
 	}
 	return nil
 }
+
+// DeclaredColumns returns a column for each declared field or, as far as depth
+// allows, for each of its declared properties. key names a nested one.
+func DeclaredColumns(fields singer.Object, depth int, key func(path []string) string) Columns {
+	return declaredIn(nil, fields, depth, key)
+}
+
+func declaredIn(parents []string, fields singer.Object, depth int, key func([]string) string) (columns Columns) {
+	for _, field := range fields {
+		path, declared := append(slices.Clip(parents), field.Name), singer.Schema(field.Value)
+		if declared.Allows("object") && declared.Sub("properties") != nil && len(path) <= depth {
+			columns = append(columns, declaredIn(path, declared.Properties(), depth, key)...)
+		} else {
+			columns = append(columns, Column{Name: key(path), Path: path, Declared: declared})
+		}
+	}
+	return columns
+}
+
+// offerKeyword marks a column in a catalog as inferred. Meltano's schema extra
+// replaces a column's whole schema, so one that the user declares lacks it.
+const offerKeyword = "x-inferred-from"
+
+// Offer returns inferred columns as a catalog lists them.
+func (cs Columns) Offer() singer.Object {
+	properties := cs.Properties()
+	for i, c := range cs {
+		path, _ := json.Marshal(c.Path) // strings always marshal
+		properties[i].Value = append(singer.Members(properties[i].Value), singer.Member{Name: offerKeyword, Value: path}).JSON()
+	}
+	return properties
+}
+
+// Offered returns the inferred column that a catalog's property stands for, or false if it is declared.
+func Offered(property singer.Member) (Column, bool) {
+	c := Column{Name: property.Name, Kind: Parse(singer.Schema(property.Value)).Kinds &^ Null}
+	for _, part := range singer.Schema(property.Value).Keyword(offerKeyword).Array() {
+		c.Path = append(c.Path, part.Str)
+	}
+	return c, c.Path != nil && c.Kind.Name() != ""
+}

@@ -1,6 +1,7 @@
 // Package table is the one model of a stream's columns and their types. It says
-// which columns the tap adds, what a declared type takes, which types a sample
-// of documents suggests, and how a columnar file stores a column.
+// which columns the tap adds, what a declared type takes, which columns a survey
+// of documents earns, what a bookmark remembers of them, how a columnar file
+// stores a column, and which views read a table's JSON.
 package table
 
 import (
@@ -15,7 +16,7 @@ import (
 )
 
 // Kind is a kind of JSON value, or a set of them.
-type Kind uint8
+type Kind uint16
 
 // The kinds. A DateTime is a string that a target reads as a timestamp.
 const (
@@ -27,8 +28,27 @@ const (
 	String
 	Object
 	Array
-	Any Kind = 1<<iota - 1
+	// Decimal is a text column of Decimal128s, which only tables from state format 1 have.
+	Decimal
+	Any = Decimal - 1
 )
+
+// columnKinds are those that an inferred column can have, as its siblings' names and the state call them.
+var columnKinds = map[Kind]string{
+	Boolean: "boolean", Integer: "integer", Number: "number", DateTime: "timestamp", String: "text", Object: "object", Array: "array", Decimal: "decimal",
+}
+
+// Name returns the word for one kind of column.
+func (k Kind) Name() string { return columnKinds[k] }
+
+func kindNamed(name string) Kind {
+	for kind, its := range columnKinds {
+		if its == name {
+			return kind
+		}
+	}
+	return 0
+}
 
 var kindOfName = map[string]Kind{
 	"null": Null, "boolean": Boolean, "integer": Integer, "number": Number, "string": String, "object": Object, "array": Array,
@@ -37,7 +57,7 @@ var kindOfName = map[string]Kind{
 // Schema declares a column of one kind, or null.
 func (k Kind) Schema() json.RawMessage {
 	for name, kind := range kindOfName {
-		if kind == k {
+		if kind == k || (kind == String && k == Decimal) {
 			return fmt.Appendf(nil, `{"type":[%q,"null"]}`, name)
 		}
 	}

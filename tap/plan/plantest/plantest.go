@@ -21,7 +21,7 @@ func Stream(t testing.TB, values string) *plan.Stream {
 	base := singertest.TempFile(t, "base.json", `{"mongodb_connection_string": "mongodb://localhost/db"}`)
 	settings, err := config.Load([]string{base, singertest.TempFile(t, "config.json", values)})
 	singertest.Check(t, err)
-	catalog := &singer.Catalog{Streams: []*singer.Entry{plan.NewEntry(settings, "c", Collection, nil)}}
+	catalog := &singer.Catalog{Streams: []*singer.Entry{plan.NewEntry(settings, "c", Collection)}}
 	p, err := plan.Inventory{Settings: settings, Collections: []source.Collection{Collection}}.Plan(catalog, nil, slog.New(slog.DiscardHandler))
 	singertest.Check(t, err)
 	return p.Streams[0]

@@ -1,0 +1,82 @@
+package state
+
+import (
+	"encoding/json"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tap-mongodb/tap/raw"
+	"tap-mongodb/tap/table"
+)
+
+// Rescan is documents to emit again after the snapshot, under its version, so that nothing is swept.
+type Rescan struct {
+	Filter Filter    `json:"filter"`
+	IDs    raw.Range `json:"ids"`
+}
+
+// Filter is a query. The state has it as Extended JSON in a string, which keeps its types and its order.
+type Filter bson.D
+
+// MarshalJSON implements json.Marshaler.
+func (f Filter) MarshalJSON() ([]byte, error) {
+	text, err := bson.MarshalExtJSON(raw.And(bson.D(f)), true, false)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(string(text))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Filter) UnmarshalJSON(quoted []byte) error {
+	var text string
+	if err := json.Unmarshal(quoted, &text); err != nil {
+		return err
+	}
+	return bson.UnmarshalExtJSON([]byte(text), true, (*bson.D)(f))
+}
+
+// AwaitsRescan reports whether one can begin now.
+func (b Bookmark) AwaitsRescan() bool {
+	return len(b.Rescans) > 0 && b.Snapshot == Complete && len(b.Ranges) == 0
+}
+
+// RescanFilter returns what narrows the scan of the bookmark's ranges, or nil.
+func (b Bookmark) RescanFilter() bson.D {
+	if !b.Rescanning {
+		return nil
+	}
+	return bson.D(b.Rescans[0].Filter)
+}
+
+// RescanDue queues a rescan, unless a snapshot is about to read everything.
+type RescanDue Rescan
+
+func (p RescanDue) applyTo(b Bookmark) Bookmark {
+	if !b.Snapshot.IsDue() {
+		b.Rescans = append(slices.Clip(b.Rescans), Rescan(p))
+	}
+	return b
+}
+
+// RescanBegun makes the first rescan the bookmark's ranges. It ends with the last of them.
+type RescanBegun struct{}
+
+func (RescanBegun) applyTo(b Bookmark) Bookmark {
+	b.Rescanning, b.Ranges = true, []raw.Range{b.Rescans[0].IDs}
+	return b
+}
+
+// Overflowed says that rows were written with values that had no column.
+type Overflowed struct {
+	Sightings []table.Sighting
+	IDs       raw.Range
+}
+
+func (p Overflowed) applyTo(b Bookmark) Bookmark {
+	if len(p.Sightings) > 0 {
+		b.Table = b.Table.WithNew(p.Sightings, p.IDs)
+	}
+	return b
+}
