@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -37,6 +36,7 @@ type flags struct {
 
 	Discover bool     `xor:"mode" help:"Print the catalog."`
 	Check    bool     `xor:"mode" help:"Report on the connection, the streams and their bookmarks."`
+	Views    bool     `xor:"mode" help:"Print SQL for PostgreSQL views: a typed row for each element of an array, and for each document."`
 	Test     testMode `xor:"mode" help:"Print each stream's schema and one record; with --test=schema, only the schemas."`
 }
 
@@ -46,7 +46,7 @@ func (f *flags) readInputs() (catalog *singer.Catalog, state *singer.State, err 
 	switch {
 	case f.Discover:
 		state, _ = singer.ReadState(f.State)
-		return nil, cmp.Or(state, singer.NewState()), nil
+		return nil, state, nil
 	case f.Test != "":
 		return nil, nil, nil
 	}

@@ -57,22 +57,24 @@ func run(ctx context.Context, options *flags, log *logging.Log) error {
 		return err
 	}
 	defer connected.Close()
-	if options.Discover {
+	if state == nil {
+		state = singer.NewState()
+	}
+	switch {
+	case options.Discover:
 		if catalog, err = connected.Discover(ctx, state); err != nil {
 			return err
 		}
 		return catalog.Write(os.Stdout)
-	}
-	if options.Test != "" {
+	case options.Test != "":
 		return connected.Sample(ctx, os.Stdout, options.Test == "all")
+	case options.Views:
+		return connected.Views(ctx, catalog, state, os.Stdout)
 	}
 
 	meter, closeMeter := newMeter(log)
 	defer closeMeter()
 	job := tap.Job{Catalog: catalog, State: state, Out: os.Stdout, Meter: meter, Pace: tap.DefaultPace}
-	if job.State == nil {
-		job.State = singer.NewState()
-	}
 	return connected.Sync(ctx, job)
 }
 
