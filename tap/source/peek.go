@@ -15,19 +15,20 @@ import (
 func (c *Client) Peek(ctx context.Context, collection Collection, filter bson.D, end, count int, limit time.Duration) (documents []bson.Raw, err error) {
 	command := bson.D{
 		{Key: "find", Value: collection.Name}, {Key: "filter", Value: raw.And(filter)}, {Key: "limit", Value: count},
-		{Key: "batchSize", Value: count}, {Key: "singleBatch", Value: true}, {Key: "maxTimeMS", Value: limit.Milliseconds()},
+		{Key: "batchSize", Value: count}, {Key: "maxTimeMS", Value: limit.Milliseconds()},
 	}
 	if end != 0 && !collection.Computed() {
 		command = append(command, bson.E{Key: "sort", Value: bson.M{"_id": end}})
 	}
 	err = c.retry(ctx, func(func()) error {
-		reply, err := c.run(ctx, collection.Database, command, c.reads)
+		opened, err := c.open(ctx, collection.Database, command)
 		if code(err) == codeMaxTimeExpired || (code(err) != 0 && !isTransient(err)) {
 			return nil
+		} else if err != nil {
+			return err
 		}
-		for _, document := range raw.Fields(raw.Field(raw.Document(reply, "cursor"), "firstBatch").Value) {
-			documents = append(documents, document.Value)
-		}
+		defer opened.close()
+		documents, err = opened.next(ctx)
 		return err
 	})
 	return documents, err

@@ -42,15 +42,29 @@ func (r Reader) SampleByAge(ctx context.Context, count int, newest bool, each fu
 
 func (r Reader) sample(ctx context.Context, count int, order string, newest bool, each func(bson.Raw)) error {
 	// One batch bounds the sample in bytes too.
-	options := []bson.E{{Key: "limit", Value: count}, {Key: "batchSize", Value: count}, {Key: "singleBatch", Value: true}}
+	options := []bson.E{{Key: "limit", Value: count}, {Key: "batchSize", Value: count}}
 	if !r.collection.Computed() {
 		options = append(options, bson.E{Key: "sort", Value: bson.M{order: map[bool]int{false: 1, true: -1}[newest]}})
 	}
-	documents, err := r.findAll(ctx, nil, options...)
+	documents, err := r.firstBatch(ctx, nil, options...)
 	for _, document := range documents {
 		each(document)
 	}
 	return err
+}
+
+// firstBatch stands in for the option singleBatch, which a view does not take.
+func (r Reader) firstBatch(ctx context.Context, filter bson.D, options ...bson.E) (documents []bson.Raw, err error) {
+	err = r.client.retry(ctx, func(func()) error {
+		opened, err := r.open(ctx, r.query(filter, options...), access{})
+		if err != nil {
+			return err
+		}
+		defer opened.close()
+		documents, err = opened.next(ctx)
+		return err
+	})
+	return documents, err
 }
 
 // Bytes returns the size of the whole collection, or 0 if the server does not tell.
