@@ -48,7 +48,7 @@ func TestARetiredColumnIsEmptied(t *testing.T) {
 	for name, retire := range map[string]func(*load){
 		"excluded": func(l *load) { l.set(`{"collections": {"c": {"exclude_fields": ["ssn", "person", "born"]}}}`) },
 		"hashed":   func(l *load) { l.set(`{"collections": {"c": {"hash_fields": ["ssn", "person", "born"]}}}`) },
-		"mapped":   func(l *load) { l.set(`{"stream_maps": {"c": {"ssn": "md5(ssn)", "person": null, "born": null}}}`) },
+		"mapped":   func(l *load) { l.set(`{"stream_maps": {"c": {"ssn": "md5(str(ssn))", "person": null, "born": null}}}`) },
 		"deselected": func(l *load) {
 			l.discover(selecting(func(column string) bool { return column == "open" || column == "_overflow" }))
 		},
@@ -244,4 +244,46 @@ func TestMeltanoAddsAndEmptiesColumnsWithItsCatalogCacheOnOrOff(t *testing.T) {
 			l.holdsNowhere("STALE")
 		})
 	}
+}
+
+func TestViewsAndTimeSeriesGetColumnsToo(t *testing.T) {
+	l := newLoad(t, fast, inferred)
+	l.fill(0, 1200, `"n": 1, "list": [1]`)
+	l.source.Command(`{"create": "seen", "viewOn": "c", "pipeline": []}`)
+	l.source.Command(`{"create": "series", "timeseries": {"timeField": "at"}}`)
+	l.source.Insert("series", `{"at": {"$date": "2020-01-01T00:00:00Z"}, "email": "SECRET"}`)
+	l.run()
+	l.table.Exec(l.tap("--views").ok().stdout)
+	l.table.Has(`select sum(n), (select count(at) from series), (select sum(value) from seen__list) from seen`, "1200|1|1200")
+	l.set(`{"collections": {"series": {"exclude_fields": ["Email"]}}}`)
+	l.tap().fails(2, "Email")
+}
+
+func TestAMapSeesAFieldsValueWhicheverColumnHoldsIt(t *testing.T) {
+	l := newLoad(t, stock, inferred)
+	l.set(nested)
+	l.set(`{"stream_maps": {"c": {"__filter__": "n > 1 and not _.get('private')", "postcode": "zip", "zip": null, "phone": "md5(str(phone))", "o__s": null}}}`)
+	l.fill(0, 1, `"n": {"$numberLong": "5"}, "zip": 1234, "phone": 123, "o": {"s": "SECRET"}`)
+	l.fill(1, 1, `"n": 7.5, "zip": "AB1", "phone": "+47", "o": [{"s": "SECRET", "t": 1}]`)
+	l.run()
+	l.fill(2, 1, `"n": 2, "private": true`)
+	l.fill(3, 1, `"n": 2, "zip": true, "phone": false`)
+	l.run()
+	l.run()
+	l.table.Has(`select _id, postcode, postcode__text, postcode__boolean, length(phone), o__array from c order by 1`,
+		"0|1234|NULL|NULL|32|null", `1|NULL|AB1|NULL|32|[{"t": 1}]`, "3|NULL|NULL|t|32|null")
+	l.holdsNowhere("SECRET")
+}
+
+func TestSelectExcludesAColumnThatTheCatalogLacksOrNamesOtherwise(t *testing.T) {
+	l := newLoad(t, fast, inferred)
+	l.fill(0, 2500, `"a": 1`)
+	l.source.Update("c", `{"_id": 1200}`, `{"$set": {"tax-id": "SECRET", "name": "SECRET"}}`)
+	cmd := l.command("")
+	cmd.Env = append(os.Environ(), `MELTANO_EXTRACT__SELECT=["*.*", "!c.tax_id", "!c.name_e5e81c"]`)
+	first := execute(t, cmd).ok()
+	Lacks(t, first.stdout, "SECRET")
+	again := l.command(l.deliver(first.stdout))
+	again.Env = cmd.Env
+	Equal(t, 0, len(execute(t, again).output().Records()))
 }

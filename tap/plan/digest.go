@@ -25,7 +25,7 @@ type Digests struct{ Contents, Rendering, EventFilter string }
 
 // digestContents covers each setting that makes the rows already loaded wrong when
 // it changes. It is empty under the defaults, and is part of the state format.
-func (s *Stream) digestContents(include, exclude [][]string, fields singer.Object) string {
+func (s *Stream) digestContents(include, exclude [][]string) string {
 	var parts []string
 	add := func(applies bool, name string, value any) {
 		if applies {
@@ -42,7 +42,7 @@ func (s *Stream) digestContents(include, exclude [][]string, fields singer.Objec
 	add(s.KeyPath != nil, "key", s.KeyPath)
 	// An inferred field needs no snapshot: its rows are backfilled.
 	add(s.Settings.InferSchema, "layout", "inferred")
-	add(s.Settings.Flat() && !s.Settings.InferSchema, "layout", slices.Sorted(slices.Values(fields.Names())))
+	add(s.Settings.Flat() && !s.Settings.InferSchema, "layout", slices.Sorted(slices.Values(s.declaredNames)))
 	add(s.Settings.JSONMode != "plain", "json", s.Settings.JSONMode)
 	add(s.Settings.Dates == record.DatesMilliseconds, "dates", s.Settings.Dates)
 	return digest(parts...)

@@ -42,13 +42,14 @@ func (s *Stream) treat(path []string) table.Treatment {
 	return table.LeftOut
 }
 
-// excludedByName returns the fields of the remembered columns that Meltano's
-// select excludes. A catalog may lack them, or be older than they are.
-func (s *Stream) excludedByName(known [][]string) (paths [][]string) {
+// excludedByName returns the further fields whose columns Meltano's select excludes.
+// A catalog may lack a column, and a full refresh may take the hash from its name.
+func (s *Stream) excludedByName(columns table.Columns, known [][]string) (paths [][]string) {
+	naming := s.inference.naming()
 	for _, pattern := range config.MeltanoSelection(s.ID).Excluded {
 		var named [][]string
-		for _, c := range s.inference.history.Table.Inferred {
-			if spelling.Glob(pattern, c.Name) {
+		for _, c := range columns {
+			if spelling.Glob(pattern, c.Name) || pattern == naming.Hashed(c) {
 				named = append(named, c.Path)
 			}
 		}
@@ -83,6 +84,8 @@ func (s *Stream) chooseFields(answer *Answer, frozen bool) {
 		growth = in.grow(answer, overflowed)
 		s.Table.Inferred = growth.Columns.Where(func(c table.Column) bool { return c.Declared == nil }).Sorted()
 		s.Table.JSONText = in.jsonAsText()
+		s.exclude = append(s.exclude, s.excludedByName(s.Table.Inferred, s.exclude)...)
+		s.chooseMask()
 		s.masked = s.Table.Inferred.Where(func(c table.Column) bool { return !in.fills(c) }).Properties()
 	}
 	flat := &record.Flat{Columns: in.declared, Infers: settings.InferSchema, Depth: in.depth(), KeepsClashing: !s.singleFields}
@@ -99,7 +102,7 @@ func (s *Stream) chooseFields(answer *Answer, frozen bool) {
 		return settings.InferSchema && flat.Keeps(object) && growth.HasRoomIn(object)
 	}
 
-	s.fields = streammap.Fields{Paths: map[string][]string{}, KeepsJSON: settings.InferSchema && !s.Table.JSONText}
+	s.fields = streammap.Fields{Paths: map[string][]string{}, Inferred: settings.InferSchema, KeepsJSON: settings.InferSchema && !s.Table.JSONText}
 	for _, c := range flat.Columns {
 		s.fields.Paths[c.Name] = c.Path
 	}

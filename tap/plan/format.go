@@ -48,22 +48,27 @@ func (s *Stream) chooseFormat(entry *singer.Entry) error {
 	if s.Method == config.LogBased {
 		s.Format.EventFields = settings.EventFields
 	}
-	include, exclude, columns := s.deselect(entry, columns)
-	s.Format.Columns = columns
-	s.Format.Mask = record.NewMask(include, exclude, config.SplitPaths(s.Rule.Hash), settings.HashKey)
+	s.declaredNames = fields.Names()
+	s.include, s.exclude, s.Format.Columns = s.deselect(entry, columns)
+	s.chooseMask()
 	if s.KeyPath != nil && s.Format.Mask.Hides(s.Rule.ReplicationKey) {
 		return fmt.Errorf("the replication key %s is excluded, deselected or hashed, but the state would hold its values; "+
 			"keep the field, or choose another key", s.Rule.ReplicationKey)
 	}
+	return nil
+}
+
+// chooseMask follows any change of the field lists.
+func (s *Stream) chooseMask() {
+	include, exclude := s.include, s.exclude
+	s.Format.Mask = record.NewMask(include, exclude, config.SplitPaths(s.Rule.Hash), s.Settings.HashKey)
 	if s.only != nil {
 		// The columns that are not selected come and go with the data.
-		include, exclude = append(include, s.only...), config.SplitPaths(s.Rule.Exclude)
+		include, exclude = slices.Concat(include, s.only), config.SplitPaths(s.Rule.Exclude)
 	}
-	s.Digests.Contents = s.digestContents(include, exclude, fields)
-	if settings.InferSchema {
+	if s.Digests.Contents = s.digestContents(include, exclude); s.Settings.InferSchema {
 		s.Table.Basis = s.inference.basis(s.Digests.Contents, s.Collection.UUID)
 	}
-	return nil
 }
 
 // deselect returns the field lists and the columns that are left after the catalog's selection.
@@ -100,7 +105,7 @@ func (s *Stream) deselect(entry *singer.Entry, columns singer.Object) (include, 
 		}
 	}
 	if settings.InferSchema {
-		exclude = append(exclude, s.excludedByName(exclude)...)
+		exclude = append(exclude, s.excludedByName(s.inference.history.Table.Inferred, exclude)...)
 	}
 	return include, exclude, columns
 }

@@ -58,6 +58,9 @@ type Stream struct {
 
 	inference inference
 	fields    streammap.Fields
+	// include and exclude are the field lists, with the catalog's selection. declaredNames are the catalog's fields.
+	include, exclude [][]string
+	declaredNames    []string
 	// singleFields says that the selection names fields one by one. Under inference, only has their paths.
 	singleFields bool
 	only         [][]string

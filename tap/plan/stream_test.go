@@ -185,9 +185,9 @@ func TestADeclarationKeepsItsColumnType(t *testing.T) {
 
 func TestContentsKeepTheirDigests(t *testing.T) {
 	s := &Stream{Settings: settingsWith(t, Object{"hash_key": "key"})}
-	Equal(t, "", s.digestContents(nil, nil, nil))
+	Equal(t, "", s.digestContents(nil, nil))
 	s.Settings = settingsWith(t, JSON(`{"hash_key": "key", "json_mode": "relaxed", "document_layout": "flat",
 		"collections": {"c": {"filter": {"a": 1}, "hash_fields": ["h"]}}}`).(Object))
-	s.Rule, s.KeyPath = s.Settings.RuleFor(source.Collection{Name: "c"}), []string{"at"}
-	Equal(t, "67cd8a6633081e87", s.digestContents([][]string{{"i"}}, [][]string{{"e", "f"}}, singer.Object{{Name: "x"}}))
+	s.Rule, s.KeyPath, s.declaredNames = s.Settings.RuleFor(source.Collection{Name: "c"}), []string{"at"}, []string{"x"}
+	Equal(t, "67cd8a6633081e87", s.digestContents([][]string{{"i"}}, [][]string{{"e", "f"}}))
 }

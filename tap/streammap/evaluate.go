@@ -25,6 +25,8 @@ type program struct {
 	function starlark.Value
 	slots    []int
 	isCopy   bool // the expression is just a column's name
+	// copiesStored says that it takes the column's own value, and leaves a sibling's to a copy of that.
+	copiesStored bool
 }
 
 const wholeRecord = -1

@@ -3,7 +3,6 @@ package streammap
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tidwall/gjson"
 	"go.starlark.net/starlark"
@@ -16,6 +15,7 @@ import (
 type Mapper struct {
 	*Output
 	*evaluator
+	stored  []string // each column's JSON as the record has it
 	value   []byte
 	misfits singer.Object
 }
@@ -44,6 +44,8 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 	for name, value := range gjson.Parse(m.record).ForEach {
 		m.slots[m.slotOf[name.Str]] = value.Raw
 	}
+	m.stored = append(m.stored[:0], m.slots...)
+	m.gatherFields()
 	if m.filter != nil && !isDelete {
 		passes, err := m.run(m.filter)
 		if err != nil {
@@ -58,16 +60,16 @@ func (m *Mapper) Append(dst, record []byte, isDelete bool) (_ []byte, kept bool,
 	m.misfits = m.misfits[:0]
 	for i := range m.columns {
 		column := &m.columns[i]
-		value := m.slots[column.slot]
-		if column.value != nil {
+		value := m.stored[column.slot]
+		if column.value != nil && column.value.copiesStored && column.declared.Admits(gjson.Parse(m.stored[column.value.slots[0]])) {
+			value = m.stored[column.value.slots[0]]
+		} else if column.value != nil {
 			if value, err = m.compute(column); err != nil {
 				return dst, false, fmt.Errorf("stream map %s, %s: %w", m.Name, column.name, err)
 			}
 		}
-		if column.name == table.Overflow && strings.HasPrefix(value, "{") {
-			for _, path := range m.hidden {
-				value = string(without(singer.Members([]byte(value)), path).JSON())
-			}
+		for i := 0; i < len(column.hides) && value != ""; i++ {
+			value = without(value, column.hides[i])
 		}
 		switch {
 		case column.isKey && (value == "null" || value == ""):
@@ -138,15 +140,4 @@ func conform(column *table.Type, value string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// without removes the member at a path.
-func without(object singer.Object, path []string) singer.Object {
-	if len(path) == 1 {
-		return object.Without(path[0])
-	}
-	if inner := object.Get(path[0]); inner != nil && inner[0] == '{' {
-		object.Set(path[0], without(singer.Members(inner), path[1:]).JSON())
-	}
-	return object
 }

@@ -145,20 +145,6 @@ func (m *Maps) Mention(column string) bool {
 	return slices.ContainsFunc(m.definitions, func(d *definition) bool { return bytes.Contains(d.text, []byte(column)) })
 }
 
-// Fields describes the columns of a stream in the flat layout.
-type Fields struct {
-	// Paths are those of the fields that the columns hold. One field may have several columns.
-	Paths map[string][]string
-	// Wholes are the columns that only maps may read: objects that other columns hold the parts of.
-	Wholes []string
-	// KeepsJSON has flattening leave the objects and arrays that it does not expand as they are.
-	KeepsJSON bool
-	// Flattened says that nothing is left to expand.
-	Flattened bool
-	// Name, if set, may give a computed column another name in an output.
-	Name func(output, column string, schema singer.Schema) string
-}
-
 // CheckNames refuses a map that matches none of the streams: a misspelt mask must not leak.
 func (m *Maps) CheckNames(streams []string) error {
 	for _, d := range m.definitions {

@@ -34,6 +34,7 @@ type Output struct {
 	keepsJSON  bool
 	hidden     [][]string     // the fields that the overflow must not give away
 	slotOf     map[string]int // of each column of the source
+	fields     []fieldSlots
 	filter     *program
 	columns    []outputColumn
 	flattening *flattening
@@ -49,6 +50,8 @@ type outputColumn struct {
 	value    *program
 	isKey    bool
 	declared *table.Type
+	// hides are the paths inside its value that the map removes or overwrites.
+	hides [][]string
 }
 
 func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys []string, fields Fields) (o *Output, err error) {
@@ -73,6 +76,7 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 	for i, column := range source {
 		o.slotOf[column.Name] = i
 	}
+	o.findSiblings(source, fields)
 	names := scope{slotOf: o.slotOf, constants: starlark.StringDict{
 		"config": parseJSON(string(singer.Members(m.config).JSON())), "__stream_name__": starlark.String(o.Name), "__original_stream_name__": starlark.String(name),
 	}}
@@ -121,30 +125,13 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 			name: column.Name, key: append(singer.Quote(column.Name), ':'), slot: o.slotOf[column.Name], value: programs[column.Name],
 			isKey: slices.Contains(o.Keys, column.Name), declared: table.Parse(singer.Schema(column.Value)),
 		})
+		for _, hidden := range o.hidden {
+			if path := fields.Paths[column.Name]; column.Name == table.Overflow || (path != nil && len(hidden) > len(path) && table.HasPrefix(hidden, path)) {
+				o.columns[len(o.columns)-1].hides = append(o.columns[len(o.columns)-1].hides, hidden[len(path):])
+			}
+		}
 	}
 	return o, nil
-}
-
-// settleFields takes out the other columns of each field that the map removes or
-// overwrites, and gives the computed columns their final names.
-func (o *Output) settleFields(columns, source singer.Object, programs map[string]*program, fields Fields) singer.Object {
-	for _, column := range source {
-		isWhole, path := slices.Contains(fields.Wholes, column.Name), fields.Paths[column.Name]
-		isHidden := slices.ContainsFunc(o.hidden, func(hidden []string) bool { return table.HasPrefix(path, hidden) })
-		if isHidden && !isWhole {
-			o.Removed = append(o.Removed, column)
-		}
-		if (isHidden || isWhole) && programs[column.Name] == nil {
-			columns = columns.Without(column.Name)
-		}
-	}
-	for i, column := range columns {
-		if computed := programs[column.Name]; computed != nil && fields.Name != nil && !slices.Contains(o.Keys, column.Name) {
-			columns[i].Name = fields.Name(o.Name, column.Name, singer.Schema(column.Value))
-			programs[columns[i].Name] = computed
-		}
-	}
-	return columns
 }
 
 // Retire adds columns that every record empties.

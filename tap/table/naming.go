@@ -41,24 +41,37 @@ func (n Naming) isReserved(name string) bool {
 
 // name depends on other columns only where their names would be the same.
 func (n Naming) name(c Column, isSibling bool, taken map[string]bool) string {
+	base, ending := n.base(c), ""
+	if other, exists := n.Others[base]; isSibling || (exists && other != c.Kind) {
+		ending = SiblingName("", c.Kind)
+	}
+	name := base + ending
+	for attempt := 0; len(name) > n.limit() || taken[strings.ToLower(name)] || cmp.Or(n.Others[name], c.Kind) != c.Kind; attempt++ {
+		name = n.hashed(c, attempt, ending)
+	}
+	return name
+}
+
+func (n Naming) limit() int { return max(24, min(MaxNameBytes, cmp.Or(n.MaxBytes, MaxNameBytes))) }
+
+func (n Naming) base(c Column) string {
 	parts := make([]string, len(c.Path))
 	for i, part := range c.Path {
 		parts[i] = safeName(part)
 	}
-	base, ending := strings.Join(parts, n.Separator), ""
+	base := strings.Join(parts, n.Separator)
 	if n.isReserved(base) {
-		base = "field_" + strings.TrimPrefix(base, "_")
+		return "field_" + strings.TrimPrefix(base, "_")
 	}
-	if other, exists := n.Others[base]; isSibling || (exists && other != c.Kind) {
-		ending = SiblingName("", c.Kind)
-	}
-	limit := max(24, min(MaxNameBytes, cmp.Or(n.MaxBytes, MaxNameBytes)))
-	name := base + ending
-	for attempt := 0; len(name) > limit || taken[strings.ToLower(name)] || cmp.Or(n.Others[name], c.Kind) != c.Kind; attempt++ {
-		name = Shorten(base, fmt.Sprintf("%q%d", c.Path, attempt), limit-len(ending)) + ending
-	}
-	return name
+	return base
 }
+
+func (n Naming) hashed(c Column, attempt int, ending string) string {
+	return Shorten(n.base(c), fmt.Sprintf("%q%d", c.Path, attempt), n.limit()-len(ending)) + ending
+}
+
+// Hashed returns the name that a column's field gets where another has taken its plain one.
+func (n Naming) Hashed(c Column) string { return n.hashed(c, 0, "") }
 
 func safeName(name string) string {
 	return cmp.Or(unsafeInName.ReplaceAllString(spelling.ASCII(name), "_"), "_")

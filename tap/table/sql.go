@@ -79,7 +79,8 @@ func (r jsonReading) read(kind Kind) string {
 	case kind == DateTime:
 		return ifMatches(r.at(""), timePattern, toTime)
 	case kind == String && r.extended:
-		return firstOf(text, r.at("$oid"), r.at("$binary,base64"), r.at("$symbol"), r.at("$code"))
+		return firstOf(text, r.at("$oid"), r.at("$binary,base64"), r.at("$symbol"), r.at("$code"),
+			ifMatches(firstOf(r.at("$numberDouble"), r.at("$numberDecimal")), `^(NaN|-?Infinity)$`, "%s"))
 	case kind == String:
 		return text
 	case kind == Boolean:
