@@ -43,6 +43,10 @@ settings:
 - {name: full_document, kind: string, description: "The document of an update: the current one, the one that the event left, or (for an audit trail) none."}
 - {name: event_fields, kind: array, description: "More columns for LOG_BASED streams."}
 - {name: collections, kind: object, description: "Settings for some collections. Each key is a collection's name or a glob, with or without `database.` before it."}
+- {name: warehouse.url, kind: string, sensitive: true, description: "Such as `postgresql://user:password@host/db`."}
+- {name: warehouse.schema, kind: string, description: "The tables' schema. Defaults to Meltano's `load_schema`, else `melty`."}
+- {name: repair, kind: boolean, description: "Compare the tables at the start of the run, and emit the records and deletes that mend them."}
+- {name: resync, kind: object, description: "Documents to emit again, once, with no sweep. Each key is a collection as in `collections`, and each value a filter, or `{}` for all."}
 - {name: hash_key, kind: string, sensitive: true, description: "The secret for `hash_fields`."}
 - {name: document_layout, kind: string, description: "`object` puts the document in one column. `flat` gives each declared top-level field a column."}
 - {name: infer_schema, kind: boolean, description: "With the `flat` layout, every field gets a typed column, and new fields get theirs by themselves."}

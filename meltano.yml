@@ -47,6 +47,10 @@ plugins:
     - {name: full_document, kind: string}
     - {name: event_fields, kind: array}
     - {name: collections, kind: object}
+    - {name: warehouse.url, kind: string, sensitive: true}
+    - {name: warehouse.schema, kind: string}
+    - {name: repair, kind: boolean}
+    - {name: resync, kind: object}
     - {name: hash_key, kind: string, sensitive: true}
     - {name: document_layout, kind: string}
     - {name: infer_schema, kind: boolean}

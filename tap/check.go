@@ -1,7 +1,6 @@
 package tap
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/plan"
 	"tap-mongodb/tap/state"
+	"tap-mongodb/tap/verify"
 
 	"github.com/dustin/go-humanize"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -24,10 +24,36 @@ import (
 	"tap-mongodb/tap/source"
 )
 
-// checker writes the report of --check.
+// CheckReport is the result of --check.
+type CheckReport struct {
+	OK    bool        `json:"ok"`
+	Lines []CheckLine `json:"checks"`
+}
+
+// CheckLine is one finding. Its status is "ok", "note" or "FAIL".
+type CheckLine struct {
+	Status  string `json:"status"`
+	Subject string `json:"subject"`
+	Text    string `json:"text"`
+	// These two are in seconds, and only for a bookmark in a change stream.
+	Lag    *float64 `json:"lag_seconds,omitempty"`
+	Margin *float64 `json:"oplog_margin_seconds,omitempty"`
+}
+
+// WriteText writes a line for each finding.
+func (r CheckReport) WriteText(out io.Writer) error {
+	for _, line := range r.Lines {
+		if _, err := fmt.Fprintf(out, "%-4s  %-18s  %s\n", line.Status, line.Subject, line.Text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checker gathers the report of --check.
 type checker struct {
 	*Tap
-	out      io.Writer
+	lines    []CheckLine
 	redact   func(string) string
 	failures int
 	now      source.Moment
@@ -36,8 +62,8 @@ type checker struct {
 
 // Diagnose is --check. It reports whether a sync could run, with a remedy for
 // each failure, and changes nothing. catalog and saved may be nil.
-func Diagnose(ctx context.Context, settings *config.Settings, catalog *singer.Catalog, saved *singer.State, out io.Writer, log *logging.Log) error {
-	c := &checker{out: out, redact: log.Redact}
+func Diagnose(ctx context.Context, settings *config.Settings, catalog *singer.Catalog, saved *singer.State, log *logging.Log) (CheckReport, error) {
+	c := &checker{redact: log.Redact}
 	var err error
 	switch c.Tap, err = Connect(ctx, settings, slog.New(log)); {
 	case errors.Is(err, source.ErrLogin):
@@ -48,12 +74,13 @@ func Diagnose(ctx context.Context, settings *config.Settings, catalog *singer.Ca
 	default:
 		defer c.Close()
 		c.checkServer(ctx)
+		c.checkWarehouse(ctx)
 		c.checkStreams(ctx, catalog, saved)
 	}
 	if c.failures > 0 {
-		return fmt.Errorf("--check found %d to mend; see the lines marked FAIL", c.failures)
+		return CheckReport{false, c.lines}, fmt.Errorf("--check found %d to mend; see the lines marked FAIL", c.failures)
 	}
-	return nil
+	return CheckReport{true, c.lines}, nil
 }
 
 func (c *checker) line(subject string, failure error, format string, arguments ...any) {
@@ -66,7 +93,15 @@ func (c *checker) line(subject string, failure error, format string, arguments .
 }
 
 func (c *checker) print(status, subject, text string) {
-	_, _ = fmt.Fprintf(c.out, "%-4s  %-18s  %s\n", status, subject, c.redact(strings.ReplaceAll(text, "\n", " ")))
+	c.lines = append(c.lines, CheckLine{Status: status, Subject: subject, Text: c.redact(strings.ReplaceAll(text, "\n", " "))})
+}
+
+func (c *checker) checkWarehouse(ctx context.Context) {
+	if c.settings.Warehouse != nil {
+		warehouse, err := verify.Connect(ctx, c.settings.Warehouse)
+		c.line("warehouse", err, "PostgreSQL answers")
+		warehouse.Close()
+	}
 }
 
 func (c *checker) checkServer(ctx context.Context) {
@@ -177,7 +212,7 @@ func (c *checker) checkChangeStream(ctx context.Context, s *plan.Stream, positio
 	}
 
 	watch := changes.Watch(c.settings, s.Collection, s.Collection.Name)
-	if err = cmp.Or(changes.CheckClock(position, c.now), c.client.Probe(ctx, watch, position)); err != nil {
+	if err = changes.CanResume(ctx, c.client, s, position, c.now); err != nil {
 		c.line(s.ID, fmt.Errorf("%w; reload the stream with --full-refresh or on_history_lost: resnapshot", err), "")
 		return
 	}
@@ -192,9 +227,12 @@ func (c *checker) checkChangeStream(ctx context.Context, s *plan.Stream, positio
 			c.line("oplog", err, "")
 		}
 	}
-	margin := "the oplog has never been cut"
-	if !c.oldest.IsZero() {
-		margin = fmt.Sprintf("%s from the oldest end of the oplog", max(0, position.Wall().Sub(*c.oldest)))
+	lag, margin := max(0, c.now.Wall.Sub(position.Wall())).Round(time.Second), max(0, position.Wall().Sub(*c.oldest))
+	if c.oldest.IsZero() {
+		c.line(s.ID, nil, "its bookmark can resume: %s behind now, the oplog has never been cut", lag)
+	} else {
+		c.line(s.ID, nil, "its bookmark can resume: %s behind now, %s from the oldest end of the oplog", lag, margin)
+		c.lines[len(c.lines)-1].Margin = new(margin.Seconds())
 	}
-	c.line(s.ID, nil, "its bookmark can resume: %s behind now, %s", max(0, c.now.Wall.Sub(position.Wall())).Round(time.Second), margin)
+	c.lines[len(c.lines)-1].Lag = new(lag.Seconds())
 }

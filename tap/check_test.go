@@ -39,6 +39,7 @@ func (p *pipeline) check() (string, error) {
 	}
 	var report bytes.Buffer
 	log := logging.NewLog(&report, tap.Name, config.EnvPrefix)
-	err = tap.Diagnose(p.t.Context(), settings, p.catalog, state, &report, log)
+	found, err := tap.Diagnose(p.t.Context(), settings, p.catalog, state, log)
+	Check(p.t, found.WriteText(&report))
 	return report.String(), err
 }

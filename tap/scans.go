@@ -58,6 +58,12 @@ func (r *run) scan(ctx context.Context, s *output.Stream, checkpointed func()) (
 			}
 			return nil
 		}
+		if s.Plan.Method == config.FullTable && s.Bookmark().Snapshot.IsDue() && r.client.Server.Causal {
+			// --verify takes the changes after this for ones that are on their way.
+			if err := s.Commit(ctx, state.LogReset{To: r.client.Present(at)}); err != nil {
+				return err
+			}
+		}
 		reader := r.client.Reader(collection, s.Plan.Rule.Filter, at.Cluster)
 		switch err = snapshot.Rescan(ctx, s, reader, checkpointed); {
 		case err != nil:

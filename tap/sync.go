@@ -20,8 +20,6 @@ import (
 	"tap-mongodb/tap/snapshot"
 	"tap-mongodb/tap/state"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/output/batch"
 	"tap-mongodb/tap/progress"
@@ -98,6 +96,12 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 
 	r.target.Writer = singer.NewWriter(job.Out, job.State, job.Pace.State)
 	if err = r.announce(ctx); err == nil {
+		if t.settings.Repair {
+			err = r.repair(ctx, p)
+		}
+		if err != nil {
+			r.fail()
+		}
 		r.readStreams(p)
 	}
 	return r.outcome(errors.Join(err, r.target.Writer.Close()))
@@ -182,15 +186,8 @@ func (r *run) readStreams(p *plan.Plan) {
 }
 
 func (r *run) followers(p *plan.Plan, scansDone <-chan struct{}) []*changes.Follower {
-	shared := &changes.Run{
-		Deployment: r.client, Server: r.client.Server, Settings: r.settings, Target: &r.target, Log: r.log, Start: r.start,
-		Slice: r.Pace.Slice, KeepAlive: r.Pace.KeepAlive, Failed: r.failed, OthersDone: scansDone,
-		NewReader: func(collection source.Collection, filter bson.D, after bson.Timestamp) changes.Reader {
-			return r.client.Reader(collection, filter, after).ForChangeStream()
-		},
-	}
+	shared := changes.NewRun(r.client, r.settings, &r.target, r.log, r.start)
+	shared.Slice, shared.KeepAlive, shared.Failed, shared.OthersDone = r.Pace.Slice, r.Pace.KeepAlive, r.failed, scansDone
 	streams := slices.DeleteFunc(slices.Clone(r.streams), func(s *output.Stream) bool { return !isLogBased(s) })
-	return shared.Followers(r.unlimited, streams, p.Collections, func(watch source.Watch) bool {
-		return !errors.Is(r.client.Probe(r.unlimited, watch, r.client.Present(r.start)), source.ErrUnauthorized)
-	})
+	return shared.Followers(r.unlimited, streams, p.Collections)
 }

@@ -68,6 +68,9 @@ type contender struct {
 	verify func()
 	// once is for a baseline that is too slow to repeat.
 	once bool
+	// saveTo, if set, is a file for its output. fails says that it is to exit with an error.
+	saveTo string
+	fails  bool
 }
 
 // time returns the medians of a contender's runs.
@@ -105,14 +108,20 @@ func (c contender) run() (taken usage) {
 	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
 	time.Sleep(c.stall)
-	found := count(stdout, []byte(c.marker))
+	var output io.Reader = stdout
+	if c.saveTo != "" {
+		file := must(os.Create(c.saveTo))
+		defer file.Close()
+		output = io.TeeReader(stdout, file)
+	}
+	found := count(output, []byte(c.marker))
 	failed := cmd.Wait()
 
 	report := stderr.Bytes()[bytes.LastIndexByte(stderr.Bytes(), '\n')+1:]
 	switch {
-	case c.name != python && (failed != nil || found < c.want):
+	case c.name != python && ((failed != nil) != c.fails || found < c.want):
 		log.Panicf("%s gave %d of %d (%v):\n%s", c.name, found, c.want, failed, stderr.Bytes()[max(0, stderr.Len()-3000):])
-	case failed != nil:
+	case failed != nil && !c.fails:
 		return usage{failure: "crashes"}
 	case found < c.want:
 		return usage{failure: "loses documents"}
@@ -169,9 +178,10 @@ func startPipeline(words []string, stdout io.Writer) (started []*exec.Cmd) {
 // parent must be a fresh, small process.
 func measure(words []string) {
 	var taken usage
+	var failed error
 	start := time.Now()
 	for _, cmd := range startPipeline(words, os.Stdout) {
-		check(cmd.Wait())
+		failed = cmp.Or(failed, cmd.Wait())
 		taken.Wall, taken.CPU = time.Since(start), taken.CPU+cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
 		taken.PeakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	}
@@ -179,6 +189,9 @@ func measure(words []string) {
 		taken.PeakBytes *= 1024
 	}
 	fmt.Fprintf(os.Stderr, "\n%s", must(json.Marshal(taken)))
+	if failed != nil {
+		os.Exit(1)
+	}
 }
 
 // drain reads every collection of a database in _id order, or a number of its

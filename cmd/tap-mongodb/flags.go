@@ -1,7 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -36,6 +39,7 @@ type flags struct {
 
 	Discover bool     `xor:"mode" help:"Print the catalog."`
 	Check    bool     `xor:"mode" help:"Report on the connection, the streams and their bookmarks."`
+	Verify   bool     `xor:"mode" help:"Compare the warehouse's tables with the source. Exits 1 if any differs."`
 	Views    bool     `xor:"mode" help:"Print SQL for PostgreSQL views: a typed row for each element of an array, and for each document."`
 	Test     testMode `xor:"mode" help:"Print each stream's schema and one record; with --test=schema, only the schemas."`
 }
@@ -57,6 +61,16 @@ func (f *flags) readInputs() (catalog *singer.Catalog, state *singer.State, err 
 		state, err = singer.ReadState(f.State)
 	}
 	return catalog, state, err
+}
+
+// print writes a report in the format that was asked for.
+func (f *flags) print(report interface{ WriteText(io.Writer) error }) error {
+	if f.Format != "json" {
+		return report.WriteText(os.Stdout)
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
 }
 
 // testMode is a flag whose value may be left out.

@@ -155,3 +155,12 @@ func (l *load) underMeltano() (run func(arguments ...string), tap Object) {
 		execute(l.t, cmd).ok()
 	}, tap
 }
+
+// ownSmallOplog starts a server whose oplog the test may roll.
+func ownSmallOplog(t *testing.T) *testserver.Cluster {
+	NeedsServers(t)
+	cluster, err := testserver.ReplicaSet(1, testserver.SmallOplog...)
+	Check(t, err)
+	t.Cleanup(cluster.Close)
+	return cluster
+}

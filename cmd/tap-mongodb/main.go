@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"tap-mongodb/singer/logging"
@@ -49,7 +50,8 @@ func run(ctx context.Context, options *flags, log *logging.Log) error {
 		return config.InputError{Err: err}
 	}
 	if options.Check {
-		return tap.Diagnose(ctx, settings, catalog, state, os.Stdout, log)
+		report, err := tap.Diagnose(ctx, settings, catalog, state, log)
+		return errors.Join(options.print(report), err)
 	}
 
 	connected, err := tap.Connect(ctx, settings, slog.New(log))
@@ -72,15 +74,23 @@ func run(ctx context.Context, options *flags, log *logging.Log) error {
 		return connected.Views(ctx, catalog, state, os.Stdout)
 	}
 
-	meter, closeMeter := newMeter(log)
+	meter, closeMeter := newMeter(log, !options.Verify)
+	closeMeter = sync.OnceFunc(closeMeter)
 	defer closeMeter()
+	if options.Verify {
+		report, err := connected.Verify(ctx, catalog, state, meter)
+		if closeMeter(); report != nil {
+			err = errors.Join(options.print(report), err)
+		}
+		return err
+	}
 	job := tap.Job{Catalog: catalog, State: state, Out: os.Stdout, Meter: meter, Pace: tap.DefaultPace}
 	return connected.Sync(ctx, job)
 }
 
 // newMeter draws bars if stderr is a terminal that the records do not go to as well.
-func newMeter(log *logging.Log) (meter *progress.Meter, closeMeter func()) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) || term.IsTerminal(int(os.Stdout.Fd())) || log.Structured() {
+func newMeter(log *logging.Log, hasRecords bool) (meter *progress.Meter, closeMeter func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) || (hasRecords && term.IsTerminal(int(os.Stdout.Fd()))) || log.Structured() {
 		meter = progress.New(slog.New(log), nil, progressInterval)
 		return meter, meter.Close
 	}

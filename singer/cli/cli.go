@@ -28,7 +28,7 @@ const (
 type Flags struct {
 	Config  []string `sep:"none" placeholder:"FILE|ENV" help:"A JSON file of settings, or ENV for ${prefix}* variables and ./.env. May be repeated: later files win, and ENV wins over files."`
 	About   bool     `help:"Describe the program and its settings."`
-	Format  string   `default:"text" help:"The format of --about: text, json or markdown."`
+	Format  string   `default:"text" help:"The format of a report: text or json, and for --about also markdown."`
 	Version bool     `help:"Print the version."`
 }
 

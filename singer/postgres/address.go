@@ -52,7 +52,9 @@ func (s *connectionSettings) resolve() (a *address, err error) {
 	a = &address{}
 	switch {
 	case s.URL != "":
-		a.postgres, err = parseURL(s.URL)
+		if a.postgres, err = ParseURL(s.URL); err != nil {
+			err = fmt.Errorf("sqlalchemy_url: %w", err)
+		}
 	case s.Host == "" || s.User == "":
 		err = errors.New("set host and user, or sqlalchemy_url, in a file given by --config, or in the environment with --config ENV")
 	default:
@@ -101,13 +103,14 @@ func (s *connectionSettings) parseFields() (*pgconn.Config, error) {
 // urlParts splits as SQLAlchemy does, which lets a password hold anything but @ unescaped.
 var urlParts = regexp.MustCompile(`^postgres(?:ql)?(?:\+\w+)?://(?:([^:/]*)(?::([^@]*))?@)?(.*)$`)
 
-func parseURL(text string) (*pgconn.Config, error) {
+// ParseURL reads a URL as SQLAlchemy or libpq takes it. Its errors never quote it.
+func ParseURL(text string) (*pgconn.Config, error) {
 	parts := urlParts.FindStringSubmatch(text)
 	if parts == nil {
-		return nil, errors.New("sqlalchemy_url is not like postgresql://user:password@host:port/database")
+		return nil, errors.New("it is not like postgresql://user:password@host:port/database")
 	}
 	if host, _, _ := strings.Cut(strings.ReplaceAll(parts[3], "?", "/"), "/"); strings.Contains(host, "@") {
-		return nil, errors.New("sqlalchemy_url: write an @ in the password as %40")
+		return nil, errors.New("write an @ in the password as %40")
 	}
 	login := ""
 	if parts[1] != "" {
@@ -116,7 +119,7 @@ func parseURL(text string) (*pgconn.Config, error) {
 	config, err := pgconn.ParseConfig("postgresql://" + login + parts[3])
 	if err != nil {
 		// The error itself quotes the URL.
-		return nil, fmt.Errorf("sqlalchemy_url: %w", cmp.Or(errors.Unwrap(err), errors.New("it cannot be parsed")))
+		return nil, cmp.Or(errors.Unwrap(err), errors.New("it cannot be parsed"))
 	}
 	config.Password = cmp.Or(percentDecoded(parts[2]), config.Password)
 	return config, nil

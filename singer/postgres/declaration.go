@@ -41,7 +41,7 @@ func declare(stream string, schema singer.Schema, keys []string, withMetadata, d
 	d := &declaration{stream: stream, byField: map[string]int{}}
 	fieldOfColumn := map[string]string{}
 	for i, member := range members {
-		p := property{member.Name, storableName(member.Name), singer.Schema(member.Value), declaredType(singer.Schema(member.Value), decodeHex)}
+		p := property{member.Name, StorableName(member.Name), singer.Schema(member.Value), declaredType(singer.Schema(member.Value), decodeHex)}
 		if p.column == "" {
 			return nil, errors.New("the SCHEMA has a property with an empty name, which PostgreSQL cannot give a column")
 		}

@@ -25,12 +25,12 @@ func nameTable(stream, defaultSchema, currentSchema string) tableName {
 	if schema == "" {
 		schema = currentSchema
 	}
-	return tableName{storableName(schema), storableName(parts[len(parts)-1])}
+	return tableName{StorableName(schema), StorableName(parts[len(parts)-1])}
 }
 
-// storableName ends a name that is too long with a hash of it, so that two names
+// StorableName ends a name that is too long with a hash of it, so that two names
 // with the same start stay apart.
-func storableName(name string) string {
+func StorableName(name string) string {
 	storable := strings.ReplaceAll(name, "\x00", string(replacementCharacter))
 	if len(storable) <= maxNameBytes {
 		return storable

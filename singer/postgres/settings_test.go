@@ -32,6 +32,6 @@ func TestTableNames(t *testing.T) {
 	Equal(t, "chosen.t", nameTable("s-t", "chosen", "current").String())
 
 	fits, long := strings.Repeat("a", 63), "a"+strings.Repeat("日", 30)
-	Equal(t, fits, storableName(fits))
-	Equal(t, true, len(storableName(long)) <= 63 && utf8.ValidString(storableName(long)) && storableName(long) != storableName(long+"x"))
+	Equal(t, fits, StorableName(fits))
+	Equal(t, true, len(StorableName(long)) <= 63 && utf8.ValidString(StorableName(long)) && StorableName(long) != StorableName(long+"x"))
 }

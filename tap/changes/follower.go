@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -25,6 +26,8 @@ type Deployment interface {
 	Now(ctx context.Context) (source.Moment, error)
 	Present(now source.Moment) source.LogPosition
 	Changes(ctx context.Context, w *source.Watch, from source.LogPosition, until bson.Timestamp, each func(source.Changes) error) error
+	Probe(ctx context.Context, w source.Watch, from source.LogPosition) error
+	OplogStart(ctx context.Context, w source.Watch, now time.Time) time.Time
 	SeemsLost(ctx context.Context, w source.Watch, from source.LogPosition) bool
 	Collections(ctx context.Context, database string) ([]source.Collection, error)
 	Refresh(ctx context.Context, collection source.Collection) (source.Collection, error)
@@ -56,6 +59,19 @@ type Run struct {
 	// Failed ends when any stream fails, and OthersDone when the scanned ones are done.
 	Failed     context.Context
 	OthersDone <-chan struct{}
+
+	findOplogStart sync.Once
+	oplogStart     time.Time
+}
+
+// NewRun returns one on a real server. Its pace and its signals are left to set.
+func NewRun(client *source.Client, settings *config.Settings, target *output.Target, log *slog.Logger, start source.Moment) *Run {
+	return &Run{
+		Deployment: client, Server: client.Server, Settings: settings, Target: target, Log: log, Start: start,
+		NewReader: func(collection source.Collection, filter bson.D, after bson.Timestamp) Reader {
+			return client.Reader(collection, filter, after).ForChangeStream()
+		},
+	}
 }
 
 // Follower is the streams that one change stream serves.
@@ -91,6 +107,15 @@ func (f *Follower) Sync(ctx context.Context, progressed, caughtUp func()) {
 	for _, m := range f.members {
 		m.out.Finish(ctx, err)
 	}
+}
+
+// CatchUpAlone applies the events up to the run's start, and does any rescans. It begins no snapshot.
+func (f *Follower) CatchUpAlone(ctx context.Context) error {
+	f.now, f.progressed = f.run.Start, func() {}
+	if err := f.catchUp(ctx, f.now.Cluster); err != nil || f.any(func(b state.Bookmark) bool { return b.Snapshot != state.Complete }) {
+		return err
+	}
+	return f.converge(ctx)
 }
 
 func (f *Follower) keepUp(ctx context.Context) (err error) {

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,9 +23,9 @@ var errStandalone = errors.New("LOG_BASED needs change streams, which a standalo
 	"start mongod with --replSet and run rs.initiate() (one node is enough), or use INCREMENTAL or FULL_TABLE")
 
 // Followers gives each database one follower. Single collections get their own
-// only where their tokens demand it, or mayWatch says that the user's rights do.
+// only where their tokens or the user's rights demand it.
 // collections are all that the databases hold, selected or not.
-func (r *Run) Followers(ctx context.Context, streams []*output.Stream, collections []source.Collection, mayWatch func(source.Watch) bool) (followers []*Follower) {
+func (r *Run) Followers(ctx context.Context, streams []*output.Stream, collections []source.Collection) (followers []*Follower) {
 	databases := map[string][]*member{}
 	for _, out := range streams {
 		collection := out.Plan.Collection
@@ -40,7 +41,7 @@ func (r *Run) Followers(ctx context.Context, streams []*output.Stream, collectio
 
 	for _, database := range slices.Sorted(maps.Keys(databases)) {
 		whole := r.newFollower(databases[database][0].collection, "")
-		apart := !r.Server.Causal || !mayWatch(whole.watch)
+		apart := !r.Server.Causal || errors.Is(r.Deployment.Probe(ctx, whole.watch, r.Deployment.Present(r.Start)), source.ErrUnauthorized)
 		for _, m := range databases[database] {
 			f, name := whole, m.collection.Name
 			if apart || m.position().Opaque() {
@@ -94,6 +95,14 @@ func wantsExpandedEvents(s *config.Settings) bool {
 	return slices.ContainsFunc(s.OperationTypes, func(operation string) bool {
 		return !slices.Contains([]string{"insert", "update", "replace", "delete", "drop", "rename", "dropDatabase", "invalidate"}, operation)
 	})
+}
+
+// CanResume returns why a stream's changes cannot be read from a position on, if they cannot.
+func CanResume(ctx context.Context, client *source.Client, stream *plan.Stream, from source.LogPosition, now source.Moment) error {
+	if err := cmp.Or(CanWatch(client.Server, stream), CheckClock(from, now)); err != nil {
+		return err
+	}
+	return client.Probe(ctx, Watch(stream.Settings, stream.Collection, stream.Collection.Name), from)
 }
 
 // CanWatch returns the reasons against LOG_BASED that are known before any event is read.

@@ -58,18 +58,28 @@ func (f *Follower) loseHistory(ctx context.Context, reason error, isLost func(so
 	return context.Cause(ctx)
 }
 
-// checkMargin asks, beside the run, whether the oplog reaches back less than a
-// quarter further than the bookmark. The channel gives a warning, or "".
+// checkMargin reports how far behind each bookmark starts and, beside the run, how
+// much further the oplog reaches. The channel gives a warning if that is less than a quarter, or "".
 func (f *Follower) checkMargin(ctx context.Context) <-chan string {
-	warning := make(chan string, 1)
+	warning, now := make(chan string, 1), f.now.Wall
 	if len(f.members) == 0 || f.earliest().Time.IsZero() {
 		close(warning)
 		return warning
 	}
 	server, watch, bookmark := f.run.Deployment, f.watch, f.earliest()
-	age := time.Unix(int64(f.now.Cluster.T), 0).Sub(bookmark.Wall())
+	age, starts := time.Unix(int64(f.now.Cluster.T), 0).Sub(bookmark.Wall()), map[*member]time.Time{}
+	for _, m := range f.members {
+		starts[m] = m.position().Wall()
+		m.out.Task.Time("replication_lag_at_start", max(0, time.Unix(int64(f.now.Cluster.T), 0).Sub(starts[m])))
+	}
 	go func() {
 		defer close(warning)
+		f.run.findOplogStart.Do(func() { f.run.oplogStart = server.OplogStart(ctx, watch, now) })
+		for m, start := range starts {
+			if !f.run.oplogStart.IsZero() {
+				m.out.Task.Time("oplog_margin", max(0, start.Sub(f.run.oplogStart)))
+			}
+		}
 		if age > 0 && server.SeemsLost(ctx, watch, source.Before(bookmark.Wall().Add(-age/4))) && !server.SeemsLost(ctx, watch, bookmark) {
 			warning <- fmt.Sprintf("a bookmark in %s came close to expiring: it was %s old, and the oplog holds little more. "+
 				"Run more often, or keep a longer oplog", watch.Database, age)

@@ -167,16 +167,22 @@ func (s *Settings) CheckRules(collections []source.Collection) error {
 		return InputError{err}
 	}
 	for _, rule := range s.rules {
-		if string(s.Collections.Get(rule.pattern)) == "{}" || slices.ContainsFunc(collections, rule.matches) {
-			continue
+		if err := rule.checkMatch("collections", collections); err != nil && string(s.Collections.Get(rule.pattern)) != "{}" {
+			return err
 		}
-		names := make([]string, len(collections))
-		for i, collection := range collections {
-			names[i] = collection.Name
-		}
-		return InputError{fmt.Errorf("collections: %q matches no collection; the nearest is %q", rule.pattern, spelling.Nearest(rule.pattern, names))}
 	}
-	return nil
+	return s.checkResyncs(collections)
+}
+
+// checkMatch refuses an entry of a setting that matches none of the collections.
+func (r *Rule) checkMatch(setting string, collections []source.Collection) error {
+	names := make([]string, len(collections))
+	for i, collection := range collections {
+		if names[i] = collection.Name; r.matches(collection) {
+			return nil
+		}
+	}
+	return InputError{fmt.Errorf("%s: %q matches no collection; the nearest is %q", setting, r.pattern, spelling.Nearest(r.pattern, names))}
 }
 
 // SplitPaths cuts each path at its dots.

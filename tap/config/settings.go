@@ -77,6 +77,10 @@ type Settings struct {
 	AddMetadata    bool          `json:"add_record_metadata"`
 	Batch          *batch.Config `json:"batch_config"`
 
+	Warehouse *Warehouse    `json:"warehouse"`
+	Repair    bool          `json:"repair"`
+	Resync    singer.Object `json:"resync"`
+
 	// Load derives the rest from the above.
 	Address *address.Address   `json:"-"`
 	Stages  source.Pipeline    `json:"-"`
@@ -84,7 +88,7 @@ type Settings struct {
 	Maps    *streammap.Maps    `json:"-"`
 
 	wanted, unwanted []collectionPattern
-	rules            []Rule
+	rules, resyncs   []Rule
 }
 
 // EnvPrefix begins the name of each setting's environment variable.
@@ -125,6 +129,8 @@ func (s *Settings) prepare() (err error) {
 		return errors.New("no database is set: give database or databases, or name one in the connection string")
 	case s.InferSchema && !s.Flat():
 		return errors.New("infer_schema needs document_layout: flat")
+	case s.Repair && s.Warehouse == nil:
+		return errors.New("repair needs the warehouse setting, with url and schema")
 	case s.Databases == nil:
 		s.Database = cmp.Or(s.Database, s.Address.Database)
 	}
@@ -137,6 +143,14 @@ func (s *Settings) prepare() (err error) {
 
 	if s.rules, err = parseRules(s.Collections, s.HashKey != ""); err != nil {
 		return err
+	}
+	if s.resyncs, err = parseResyncs(s.Resync); err != nil {
+		return err
+	}
+	if s.Warehouse != nil {
+		if err = s.Warehouse.prepare(); err != nil {
+			return err
+		}
 	}
 	if err = s.prepareChangeStream(); err != nil {
 		return err
@@ -182,6 +196,9 @@ func (s *Settings) Secrets() []string {
 	secrets := append(s.Address.Secrets(), s.HashKey)
 	if s.Tunnel != nil {
 		secrets = append(secrets, s.Tunnel.PrivateKeyPassword)
+	}
+	if s.Warehouse != nil {
+		secrets = append(secrets, s.Warehouse.Config.Password)
 	}
 	if s.Batch != nil {
 		secrets = append(secrets, s.Batch.Secrets()...)

@@ -15,12 +15,17 @@ type Buffer struct {
 	stream   *Stream
 	ids      IDClasses
 	renderer *Renderer
+	divert   RecordFunc    // nil unless the target diverts
+	only     int           // the one output that gets the rows, or -1
 	files    []*batch.File // one for each output; nil if the rows become RECORDs
 }
 
 // NewBuffer returns a buffer whose rows go to batch files if mayUseFiles, and the run has any.
 func (s *Stream) NewBuffer(ids IDClasses, mayUseFiles bool) *Buffer {
-	b := &Buffer{stream: s, ids: ids, renderer: NewRenderer(s.Plan, s.Bookmark().RowVersion(), s.Log)}
+	b := &Buffer{stream: s, ids: ids, only: -1, renderer: NewRenderer(s.Plan, s.Bookmark().RowVersion(), s.Log)}
+	if s.target.Divert != nil {
+		b.divert = s.target.Divert()
+	}
 	if mayUseFiles && s.target.Files != nil {
 		b.files = make([]*batch.File, len(s.Plan.Outputs))
 	}
@@ -35,10 +40,34 @@ func (b *Buffer) Add(ctx context.Context, row *record.Row) error {
 	if err := b.stream.quote(ctx, row, b.ids); err != nil {
 		return err
 	}
-	if b.UsesFiles() {
-		return b.renderer.eachRecord(row, b.addToFile)
+	if b.divert == nil && b.only < 0 && !b.UsesFiles() {
+		return b.renderer.Add(row)
 	}
-	return b.renderer.Add(row)
+	return b.renderer.eachRecord(row, func(output int, text []byte) error {
+		switch {
+		case b.divert != nil:
+			b.renderer.records++
+			return b.divert(row, output, text)
+		case b.only < 0 || b.only == output:
+			return b.AddRecord(output, text)
+		}
+		return nil
+	})
+}
+
+// Only has the rows that are added go to just one of the stream's outputs.
+func (b *Buffer) Only(output int) *Buffer {
+	b.only = output
+	return b
+}
+
+// AddRecord takes a record that is made already.
+func (b *Buffer) AddRecord(output int, text []byte) error {
+	if b.UsesFiles() {
+		return b.addToFile(output, text)
+	}
+	b.renderer.addLine(output, text, &record.Row{})
+	return nil
 }
 
 func (b *Buffer) addToFile(output int, text []byte) (err error) {

@@ -15,6 +15,7 @@ import (
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/streammap"
+	"tap-mongodb/tap/table"
 )
 
 // SchemaMessages returns the lines that must come before a stream's rows.
@@ -23,6 +24,9 @@ func SchemaMessages(stream *plan.Stream, withFiles bool) (lines []byte) {
 		schema := output.Schema
 		if withFiles {
 			schema = batch.WithVersion(schema)
+		}
+		if stream.Settings.Repair && schema.Properties().Get("_sdc_deleted_at") == nil {
+			schema = schema.WithProperties(append(schema.Properties(), singer.Member{Name: "_sdc_deleted_at", Value: table.DateTime.Schema()}))
 		}
 		var bookmarks []string
 		if stream.Method != config.FullTable && schema.Properties().Get("replication_key") != nil {
@@ -75,9 +79,13 @@ func (r *Renderer) Add(row *record.Row) error {
 		return err
 	}
 	return r.eachRecord(row, func(output int, text []byte) error {
-		r.endLine(append(append(r.Lines, r.starts[output]...), text...), row)
+		r.addLine(output, text, row)
 		return nil
 	})
+}
+
+func (r *Renderer) addLine(output int, text []byte, row *record.Row) {
+	r.endLine(append(append(r.Lines, r.starts[output]...), text...), row)
 }
 
 // emptyRetired adds a null for each of an output's retired columns to the record that ends the text.

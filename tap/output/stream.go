@@ -32,7 +32,15 @@ type Target struct {
 	ChunkBytes int
 	// OnFailure is told of each stream that fails.
 	OnFailure func(*Stream, error)
+	// Divert, if set, gets the records in place of the writer.
+	Divert Divert
 }
+
+// Divert returns a function for one goroutine's records.
+type Divert func() RecordFunc
+
+// RecordFunc takes the record that a row gives in one of its stream's outputs.
+type RecordFunc func(row *record.Row, output int, text []byte) error
 
 // Stream is one stream's way to the target, and the keeper of its bookmark.
 type Stream struct {

@@ -21,7 +21,11 @@ import (
 // Digests stand in a bookmark for the settings that its rows were read under. A
 // change of any takes a new snapshot. Contents decides which rows there are, so
 // that snapshot is swept even in INCREMENTAL.
-type Digests struct{ Contents, Rendering, EventFilter string }
+type Digests struct {
+	Contents, Rendering, EventFilter string
+	// Resync is that of the resync setting, whose change takes a rescan instead.
+	Resync string
+}
 
 // digestContents covers each setting that makes the rows already loaded wrong when
 // it changes. It is empty under the defaults, and is part of the state format.

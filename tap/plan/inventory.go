@@ -27,6 +27,8 @@ type History struct {
 	// WasRead says that a snapshot has begun. NeedsDrop says that a drop of the
 	// collection would have to reach the target, and has not.
 	WasRead, NeedsDrop bool
+	// Complete says that no snapshot is due or unfinished.
+	Complete bool
 	// At is the latest time that the bookmark tells of, or zero.
 	At time.Time
 }

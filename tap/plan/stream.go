@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"tap-mongodb/singer/logging"
 	"tap-mongodb/singer/spelling"
 
@@ -56,6 +58,9 @@ type Stream struct {
 	Added, Retired []string
 	Backfill       *Backfill
 
+	// Resync matches the documents to emit again, if Digests.Resync is set.
+	Resync bson.D
+
 	inference inference
 	fields    streammap.Fields
 	// include and exclude are the field lists, with the catalog's selection. declaredNames are the catalog's fields.
@@ -85,6 +90,10 @@ func newStream(settings *config.Settings, entry *singer.Entry, collection source
 	}
 	if err != nil {
 		return nil, config.InputError{Err: fmt.Errorf("stream %s: %w", s.ID, err)}
+	}
+
+	if filter, wanted := settings.ResyncFor(collection); wanted {
+		s.Resync, s.Digests.Resync = filter, digest(filter.String())
 	}
 
 	// A sweep removes every row that the snapshot did not write.

@@ -41,9 +41,10 @@ type inspection struct {
 func (k checker) inspect(ctx context.Context, streams []*plan.Stream) error {
 	var all []*inspection
 	for _, s := range streams {
-		i := &inspection{stream: s, paths: s.Rule.Paths(), comparisons: filter.Comparisons(s.Rule.Filter), fields: fieldPaths{}}
+		filters := raw.And(s.Rule.Filter, s.Resync)
+		i := &inspection{stream: s, paths: s.Rule.Paths(), comparisons: filter.Comparisons(filters), fields: fieldPaths{}}
 		if configure.UnderMeltano() {
-			i.texts = filter.ExpressionTexts(s.Rule.Filter)
+			i.texts = filter.ExpressionTexts(filters)
 		}
 		if s.Collection.Exists() && (len(i.paths)+len(i.texts) > 0 || slices.ContainsFunc(i.comparisons, filter.Comparison.MayMislead)) {
 			all = append(all, i)

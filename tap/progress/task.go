@@ -56,6 +56,9 @@ func (t *Task) Add(records, bytes, files int) {
 // Count logs a counter.
 func (t *Task) Count(name string, value int) { t.metric("counter", name, float64(value)) }
 
+// Time logs a span of time, in seconds.
+func (t *Task) Time(name string, span time.Duration) { t.metric("timer", name, span.Seconds()) }
+
 // Expect says that about this many more records will come. It gives the stream a bar.
 func (t *Task) Expect(records int64) {
 	t.mutex.Lock()

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -62,4 +63,29 @@ func (c *Client) OldestEvent(ctx context.Context, w Watch, now time.Time) (time.
 		}
 	}
 	return time.Unix(kept, 0), nil
+}
+
+// OplogStart returns the time of the oplog's oldest entry, or zero if it cannot
+// be told. A user who may not read the oplog gets it from a few probes, a tenth or so too late.
+func (c *Client) OplogStart(ctx context.Context, w Watch, now time.Time) time.Time {
+	if !c.Server.Sharded && c.Server.Causal {
+		reply, err := c.run(ctx, "local", bson.D{
+			{Key: "find", Value: "oplog.rs"}, {Key: "limit", Value: 1}, {Key: "singleBatch", Value: true}, {Key: "projection", Value: bson.M{"ts": 1}},
+		}, c.reads)
+		if oldest := timestamp(reply.Lookup("cursor", "firstBatch", "0", "ts")); err == nil && !oldest.IsZero() {
+			return time.Unix(int64(oldest.T), 0)
+		}
+	}
+	kept, lost := time.Second, 10*365*24*time.Hour // ages
+	if !c.SeemsLost(ctx, w, Before(now.Add(-lost))) {
+		return time.Time{} // nothing has been cut yet
+	}
+	for lost > kept+kept/10+time.Second && ctx.Err() == nil {
+		if age := time.Duration(math.Sqrt(float64(kept) * float64(lost))); c.SeemsLost(ctx, w, Before(now.Add(-age))) {
+			lost = age
+		} else {
+			kept = age
+		}
+	}
+	return now.Add(-kept)
 }

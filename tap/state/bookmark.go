@@ -50,6 +50,7 @@ type Bookmark struct {
 	// Rescans wait for the snapshot to be complete. While Rescanning, the ranges are the first one's.
 	Rescans    []Rescan `json:"rescans"`
 	Rescanning bool     `json:"rescanning"`
+	Resynced   string   `json:"resynced"`
 
 	ClusterTime clusterTime  `json:"cluster_time"`
 	Watermarks  []Watermark  `json:"positions"`
@@ -105,6 +106,9 @@ func (b Bookmark) RowVersion() int64 { return max(1, b.Version) }
 func (b Bookmark) LogPosition() source.LogPosition {
 	return source.LogPosition{Time: bson.Timestamp(b.ClusterTime), Token: b.Value}
 }
+
+// ClusterSeconds is the time for a row that is read now, or 0 if the method has none.
+func (b Bookmark) ClusterSeconds() uint32 { return b.ClusterTime.T }
 
 // highestObjectID returns INCREMENTAL's progress in the form that the Python tap resumes from.
 func (b Bookmark) highestObjectID() string {

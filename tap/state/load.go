@@ -157,6 +157,7 @@ func Histories(bookmarks map[string]json.RawMessage) plan.Histories {
 			Name:       cmp.Or(b.Stream, id), // the Python tap emits a stream under its id
 			Collection: source.Collection{Database: b.Database, Name: b.Collection, UUID: b.UUID},
 			Method:     b.Method, Audit: b.Audit, Contents: b.Contents, Table: b.Table, WasRead: b.Snapshot != FirstDue,
+			Complete:  b.Snapshot == Complete || b.Format == 0, // the Python tap has no snapshots
 			NeedsDrop: seesDrops && (!b.Gone || b.Snapshot != Complete || b.SweepAgain),
 		}
 		if at := max(b.ReadAt, 1000*int64(b.ClusterTime.T)); at > 0 {

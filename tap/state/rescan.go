@@ -6,6 +6,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"tap-mongodb/tap/plan"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/table"
 )
@@ -14,6 +15,8 @@ import (
 type Rescan struct {
 	Filter Filter    `json:"filter"`
 	IDs    raw.Range `json:"ids"`
+	// Resync says that the setting of that name asked for it.
+	Resync bool `json:"resync"`
 }
 
 // Filter is a query. The state has it as Extended JSON in a string, which keeps its types and its order.
@@ -58,6 +61,21 @@ func (p RescanDue) applyTo(b Bookmark) Bookmark {
 		b.Rescans = append(slices.Clip(b.Rescans), Rescan(p))
 	}
 	return b
+}
+
+// withResync queues the stream's resync if it is new. One that has left the settings is given up, since it may be what fails.
+func (b Bookmark) withResync(stream *plan.Stream) Bookmark {
+	if b.Resynced == stream.Digests.Resync {
+		return b
+	}
+	if b.Rescanning && b.Rescans[0].Resync {
+		b.Rescanning, b.Ranges = false, []raw.Range{}
+	}
+	b.Rescans = slices.DeleteFunc(slices.Clone(b.Rescans), func(r Rescan) bool { return r.Resync })
+	if b.Resynced = stream.Digests.Resync; b.Resynced == "" {
+		return b
+	}
+	return Apply(b, RescanDue{Filter: Filter(raw.And(stream.Resync, stream.SinceStartDate())), Resync: true})
 }
 
 // RescanBegun makes the first rescan the bookmark's ranges. It ends with the last of them.

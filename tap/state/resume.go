@@ -54,9 +54,9 @@ func Resume(saved []byte, stream *plan.Stream, now time.Time) (b Bookmark, why s
 	b.Audit, b.Swept, b.Table = stream.Audit, stream.Sweeps, stream.Table
 	b.Contents, b.Rendering, b.EventFilter = stream.Digests.Contents, stream.Digests.Rendering, stream.Digests.EventFilter
 	if backfill := stream.Backfill; backfill != nil && old != nil {
-		b = Apply(b, RescanDue{Filter(raw.And(backfill.Filter, stream.SinceStartDate())), backfill.IDs})
+		b = Apply(b, RescanDue{Filter: Filter(raw.And(backfill.Filter, stream.SinceStartDate())), IDs: backfill.IDs})
 	}
-	return b, why, nil
+	return b.withResync(stream), why, nil
 }
 
 func fresh(stream *plan.Stream) Bookmark {

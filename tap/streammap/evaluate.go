@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,8 +23,10 @@ type scope struct {
 
 // program is an expression bound to a stream: a function of the columns that it reads.
 type program struct {
+	text     string
 	function starlark.Value
 	slots    []int
+	isRandom bool // it reads the clock, or chance
 	isCopy   bool // the expression is just a column's name
 	// copiesStored says that it takes the column's own value, and leaves a sibling's to a copy of that.
 	copiesStored bool
@@ -31,9 +34,18 @@ type program struct {
 
 const wholeRecord = -1
 
+var clockOrChance = regexp.MustCompile(`\b(rand|randint|uuid4|datetime_datetime_(utc)?now|datetime_date_today)\b`)
+
+var wholeRecordUse = regexp.MustCompile(`\b(record|_)\b\s*($|[^\[.\s])`)
+
+// mayRead reports whether a program that has the whole record names a column, or does more than pick from it.
+func (p *program) mayRead(column string) bool {
+	return strings.Contains(p.text, column) || wholeRecordUse.MatchString(p.text)
+}
+
 // bind resolves the names. self is the column that the expression is for, if any.
 func (e *expression) bind(names scope, self string) (*program, error) {
-	p, globals := &program{}, maps.Clone(functions)
+	p, globals := &program{text: e.text, isRandom: clockOrChance.MatchString(e.starlark)}, maps.Clone(functions)
 	var parameters []string
 	for _, name := range e.names {
 		slot, isColumn := names.slotOf[name]

@@ -149,6 +149,30 @@ func (o *Output) Copies(name string) bool {
 	return o.columns == nil || slices.ContainsFunc(o.columns, func(c outputColumn) bool { return c.name == name && c.value == nil })
 }
 
+// Unsteady returns the computed columns that may differ each time that a document is
+// mapped, and whether the filter is free of that. varies tells which of the source's columns do.
+func (o *Output) Unsteady(varies func(column string) bool) (columns []string, filterIsSteady bool) {
+	isSteady := func(p *program) bool {
+		if p == nil {
+			return true
+		}
+		for name, slot := range o.slotOf {
+			if varies(name) && (slices.Contains(p.slots, slot) || (slices.Contains(p.slots, wholeRecord) && p.mayRead(name))) {
+				return false
+			}
+		}
+		return !p.isRandom
+	}
+	for _, column := range o.Schema.Properties().Names() {
+		if slices.ContainsFunc(o.columns, func(c outputColumn) bool {
+			return (c.name == column || (o.flattening != nil && strings.HasPrefix(column, c.name+o.flattening.separator))) && !isSteady(c.value)
+		}) {
+			columns = append(columns, column)
+		}
+	}
+	return columns, isSteady(o.filter)
+}
+
 // evaluateAlias takes an alias literally unless it is an expression over the stream's name.
 func evaluateAlias(alias, name string) (string, error) {
 	if !strings.Contains(alias, "__stream_name__") && !strings.ContainsAny(alias, `'"`) {
