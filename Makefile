@@ -16,7 +16,7 @@ build:
 
 demo: build
 	@scripts/provide mongod postgres
-	@go run ./cmd/demo bin
+	@go run ./cmd/demo "$(CURDIR)/bin"
 
 tools:
 	@scripts/provide $(TEST_TOOLS)

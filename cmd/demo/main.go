@@ -1,4 +1,4 @@
-// Command demo mirrors a throwaway MongoDB into a throwaway PostgreSQL, twice.
+// Command demo mirrors a throwaway MongoDB into a throwaway PostgreSQL, and then finds and mends a damaged row.
 package main
 
 import (
@@ -45,7 +45,11 @@ func demo(ctx context.Context, programs string) error {
 	defer postgres.Close()
 	p := pipeline{programs: programs, folder: cluster.Nodes[0].Folder}
 	if err := errors.Join(
-		p.save("tap.json", testserver.Map{"mongodb_connection_string": cluster.URI, "database": "shop", "replication_method": "LOG_BASED"}),
+		p.save("tap.json", testserver.Map{
+			"mongodb_connection_string": cluster.URI, "database": "shop", "replication_method": "LOG_BASED",
+			"warehouse": testserver.Map{"url": postgres.URL(), "schema": "shop"},
+		}),
+		p.save("repair.json", testserver.Map{"repair": true}),
 		p.save("target.json", postgres.TargetConfig("shop")),
 		p.save("state.json", testserver.Map{}),
 	); err != nil {
@@ -75,11 +79,26 @@ func demo(ctx context.Context, programs string) error {
 		if err := p.run(); err != nil {
 			return err
 		}
-		if err := printUsers(ctx, postgres); err != nil {
+		if err := runSQL(ctx, postgres, usersSQL); err != nil {
 			return err
 		}
 	}
-	return nil
+	return damageAndMend(ctx, p, postgres)
+}
+
+func damageAndMend(ctx context.Context, p pipeline, postgres *testserver.Postgres) error {
+	fmt.Println("\nSomeone deletes Ada from the warehouse. --verify finds it.")
+	if err := runSQL(ctx, postgres, "delete from shop.users where object_id = '1'"); err != nil {
+		return err
+	}
+	if p.verify() == nil {
+		return errors.New("--verify has missed the damage")
+	}
+	fmt.Println("\nA run with repair: true sends just that row.")
+	if err := p.run("--config", "repair.json"); err != nil {
+		return err
+	}
+	return p.verify()
 }
 
 // pipeline keeps its settings and its state in a folder.
@@ -92,13 +111,29 @@ func (p pipeline) save(name string, content any) error {
 	return errors.Join(err, os.WriteFile(p.path(name), text, 0o600))
 }
 
-func (p pipeline) run() error {
-	fmt.Println("$ tap-mongodb --config tap.json --state state.json | target-postgres-fast --config target.json")
-	tap := exec.Command(filepath.Join(p.programs, "tap-mongodb"), "--config", p.path("tap.json"), "--state", p.path("state.json"))
-	target := exec.Command(filepath.Join(p.programs, "target-postgres-fast"), "--config", p.path("target.json"))
-	for _, cmd := range []*exec.Cmd{tap, target} {
-		cmd.Env, cmd.Stderr = []string{"LOGLEVEL=warning"}, os.Stderr
-	}
+// command runs in the folder, and logs only errors.
+func (p pipeline) command(program string, arguments ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(p.programs, program), arguments...)
+	cmd.Dir, cmd.Env, cmd.Stderr = p.folder, []string{"LOGLEVEL=error"}, os.Stderr
+	return cmd
+}
+
+func (p pipeline) tap(more ...string) *exec.Cmd {
+	cmd := p.command("tap-mongodb", append([]string{"--config", "tap.json", "--state", "state.json"}, more...)...)
+	fmt.Print("$ tap-mongodb ", strings.Join(cmd.Args[1:], " "))
+	return cmd
+}
+
+func (p pipeline) verify() error {
+	cmd := p.tap("--verify")
+	fmt.Println()
+	cmd.Stdout, cmd.Stderr = os.Stdout, nil
+	return cmd.Run()
+}
+
+func (p pipeline) run(more ...string) error {
+	tap, target := p.tap(more...), p.command("target-postgres-fast", "--config", "target.json")
+	fmt.Println(" | target-postgres-fast --config target.json")
 	var states bytes.Buffer
 	messages, err := tap.StdoutPipe()
 	if target.Stdin, target.Stdout = messages, &states; err == nil {
@@ -113,17 +148,19 @@ func (p pipeline) run() error {
 	return os.WriteFile(p.path("state.json"), states.Bytes(), 0o600)
 }
 
-func printUsers(ctx context.Context, postgres *testserver.Postgres) error {
+func runSQL(ctx context.Context, postgres *testserver.Postgres, sql string) error {
 	connection, err := postgres.Connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer connection.Close(ctx)
-	result := connection.PgConn().ExecParams(ctx, usersSQL, nil, nil, nil, nil).Read()
+	result := connection.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil).Read()
 	if result.Err != nil {
 		return result.Err
 	}
-	fmt.Println("=>", usersSQL)
+	if fmt.Println("=>", sql); len(result.Rows) == 0 {
+		return nil
+	}
 	var names []string
 	for _, field := range result.FieldDescriptions {
 		names = append(names, field.Name)
