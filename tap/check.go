@@ -58,6 +58,7 @@ type checker struct {
 	failures int
 	now      source.Moment
 	oldest   *time.Time // the start of the oplog, once it is known
+	wasCut   bool
 }
 
 // Diagnose is --check. It reports whether a sync could run, with a remedy for
@@ -222,16 +223,20 @@ func (c *checker) checkChangeStream(ctx context.Context, s *plan.Stream, positio
 	}
 	if c.oldest == nil {
 		oldest, err := c.client.OldestEvent(ctx, watch, c.now.Wall)
-		c.oldest = &oldest
+		if c.oldest, c.wasCut = &oldest, !oldest.IsZero(); !c.wasCut {
+			oldest = c.client.OplogStart(ctx, watch, c.now.Wall)
+		}
 		if err != nil {
 			c.line("oplog", err, "")
 		}
 	}
 	lag, margin := max(0, c.now.Wall.Sub(position.Wall())).Round(time.Second), max(0, position.Wall().Sub(*c.oldest))
-	if c.oldest.IsZero() {
+	if !c.wasCut {
 		c.line(s.ID, nil, "its bookmark can resume: %s behind now, the oplog has never been cut", lag)
 	} else {
 		c.line(s.ID, nil, "its bookmark can resume: %s behind now, %s from the oldest end of the oplog", lag, margin)
+	}
+	if !c.oldest.IsZero() {
 		c.lines[len(c.lines)-1].Margin = new(margin.Seconds())
 	}
 	c.lines[len(c.lines)-1].Lag = new(lag.Seconds())

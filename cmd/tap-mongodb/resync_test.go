@@ -27,6 +27,7 @@ func TestResyncSendsItsDocumentsOnceAndSweepsNothing(t *testing.T) {
 
 			l.set(`{"resync": {"c": {"_id": {"$gte": 1000}}}}`)
 			whole := l.tap().output()
+			Lacks(t, whole.Stdout, "$gte")
 			Equal(t, []int{3000, 0}, []int{len(whole.Records()), len(whole.Of("ACTIVATE_VERSION"))})
 			l.set(`{"max_run_seconds": 1}`)
 			l.state = l.deliver(l.stalled(2 * time.Second))

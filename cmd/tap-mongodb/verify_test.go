@@ -15,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
 	"tap-mongodb/tap/verify"
@@ -215,15 +216,24 @@ func TestAFullTableThatHasChangedSinceItsRunIsNotDamaged(t *testing.T) {
 }
 
 func TestAFieldThatWaitsForItsColumnIsOnItsWay(t *testing.T) {
-	l := newLoad(t, fast, inferred)
-	l.fill(0, 2, `"n": 0`)
-	l.run()
-	l.fill(2, 1, `"n": 0, "later": 1`)
-	l.run()
-	l.table.Exec(`update c set n = 0.1 where object_id = '0'`)
-	Equal(t, int64(1), l.finds(`1 different in n: "0"`).OnTheirWay)
-	Equal(t, []string{"0", "2"}, l.repair().Column("object_id"))
-	l.finds()
+	t.Parallel()
+	for _, method := range []string{"LOG_BASED", "INCREMENTAL", "FULL_TABLE"} {
+		t.Run(method, func(t *testing.T) {
+			l := newLoad(t, fast, inferred)
+			l.config["replication_method"] = method
+			l.fill(0, 2, `"n": 0`)
+			l.run()
+			l.fill(2, 1, `"n": 0, "later": 1`)
+			l.run()
+			l.table.Exec(`update c set n = 0.1 where object_id = '0'`)
+			found := l.verify()
+			Equal(t, []int64{1, 1}, []int64{found.Different.Count, found.OnTheirWay})
+			if out := l.repair(); method != "FULL_TABLE" {
+				Equal(t, []string{"0", "2"}, out.Column("object_id"))
+			}
+			l.finds()
+		})
+	}
 }
 
 func TestWhatCannotBeComparedIsNeverEqual(t *testing.T) {
@@ -280,5 +290,59 @@ func TestARunTellsHowFarBehindItWas(t *testing.T) {
 	Equal(t, true, report.OK && report.Checks[len(report.Checks)-1].Lag >= 2)
 	log := l.run().Log
 	Contains(t, log, `"metric":"replication_lag_at_start"`, `"metric":"oplog_margin"`)
-	Lacks(t, log, `"replication_lag_at_start","value":0,`, `"replication_lag_at_start","value":1,`)
+	Lacks(t, log, `"replication_lag_at_start","value":0.`, `"replication_lag_at_start","value":1.`)
+}
+
+func TestRepairDeletesWhatItSafelyCan(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]func(*load){
+		"not in a table that cannot mark deletes": func(l *load) {
+			l.table.Config["add_record_metadata"], l.table.Config["activate_version"] = false, false
+			l.run()
+			l.source.Delete("c", `{"n": 1}`)
+			Contains(l.t, l.repair().Log, "1 of those cannot be repaired")
+			l.table.Has(`select count(document) from c`, "2")
+		},
+		"in a run that reads it whole": func(l *load) {
+			l.run()
+			l.source.Delete("c", `{"n": 1}`)
+			l.state = ""
+			l.repair()
+			l.table.Mirrors(l.source, "c")
+		},
+		"from start_date on": func(l *load) {
+			l.run()
+			l.source.Delete("c", `{}`)
+			l.set(`{"start_date": "2020-01-01"}`)
+			l.repair()
+			l.table.Has(`select document->'n' from c where _sdc_deleted_at is null`, "0")
+		},
+		"of a dropped collection": func(l *load) {
+			l.set(mirror)
+			l.discover(func(*singer.Entry) {})
+			l.run()
+			l.source.Command(`{"drop": "c"}`)
+			l.repair()
+			l.finds()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLoad(t, fast, `{}`)
+			l.config["warehouse"] = Object{"url": l.table.Server.URL(), "schema": l.table.Schema}
+			l.source.Insert("c", `{"_id": {"$oid": "100000000000000000000000"}, "n": 0}`, `{"_id": {"$oid": "600000000000000000000000"}, "n": 1}`)
+			test(l)
+		})
+	}
+}
+
+func TestDeclaredColumnsRaiseNoFalseAlarm(t *testing.T) {
+	eachLoader(t, `{"document_layout": "flat"}`, func(t *testing.T, l *load) {
+		l.table.Config["use_copy"] = true
+		l.fill(0, 1, `"time": "10:00:00.500", "any": true, "list": ["a"], "id": "0A1B2C3D-0000-0000-0000-000000000000"`)
+		l.fill(1, 1, `"time": "10:00:00", "any": 1e21`)
+		l.discover(declaring(`{"time": {"type": "string", "format": "time"}, "any": {}, "list": {"type": "array", "items": {"type": "string"}},
+			"id": {"type": "string", "format": "uuid"}}`))
+		l.run()
+		l.finds()
+	})
 }

@@ -109,13 +109,10 @@ func (f *Follower) Sync(ctx context.Context, progressed, caughtUp func()) {
 	}
 }
 
-// CatchUpAlone applies the events up to the run's start, and does any rescans. It begins no snapshot.
+// CatchUpAlone applies the events up to the run's start, and scans nothing.
 func (f *Follower) CatchUpAlone(ctx context.Context) error {
 	f.now, f.progressed = f.run.Start, func() {}
-	if err := f.catchUp(ctx, f.now.Cluster); err != nil || f.any(func(b state.Bookmark) bool { return b.Snapshot != state.Complete }) {
-		return err
-	}
-	return f.converge(ctx)
+	return f.catchUp(ctx, f.now.Cluster)
 }
 
 func (f *Follower) keepUp(ctx context.Context) (err error) {

@@ -70,7 +70,7 @@ func (f *Follower) checkMargin(ctx context.Context) <-chan string {
 	age, starts := time.Unix(int64(f.now.Cluster.T), 0).Sub(bookmark.Wall()), map[*member]time.Time{}
 	for _, m := range f.members {
 		starts[m] = m.position().Wall()
-		m.out.Task.Time("replication_lag_at_start", max(0, time.Unix(int64(f.now.Cluster.T), 0).Sub(starts[m])))
+		m.out.Task.Time("replication_lag_at_start", max(0, now.Sub(starts[m])))
 	}
 	go func() {
 		defer close(warning)

@@ -19,6 +19,15 @@ type Rescan struct {
 	Resync bool `json:"resync"`
 }
 
+// MarshalJSON leaves out a resync's filter, which may quote the value of a masked field.
+func (r Rescan) MarshalJSON() ([]byte, error) {
+	type plain Rescan
+	if r.Resync {
+		r.Filter = nil
+	}
+	return json.Marshal(plain(r))
+}
+
 // Filter is a query. The state has it as Extended JSON in a string, which keeps its types and its order.
 type Filter bson.D
 
@@ -63,10 +72,29 @@ func (p RescanDue) applyTo(b Bookmark) Bookmark {
 	return b
 }
 
+// WithBackfill queues the rescan that a change of the stream's columns calls for, if any.
+func (b Bookmark) WithBackfill(stream *plan.Stream) Bookmark {
+	if stream.Backfill == nil {
+		return b
+	}
+	return Apply(b, RescanDue{Filter: Filter(raw.And(stream.Backfill.Filter, stream.SinceStartDate())), IDs: stream.Backfill.IDs})
+}
+
+// withResyncFilter gives a resync among the rescans its filter, which the state does not keep.
+func (b Bookmark) withResyncFilter(stream *plan.Stream) Bookmark {
+	b.Rescans = slices.Clone(b.Rescans)
+	for i, r := range b.Rescans {
+		if r.Resync {
+			b.Rescans[i].Filter = Filter(raw.And(stream.Resync, stream.SinceStartDate()))
+		}
+	}
+	return b
+}
+
 // withResync queues the stream's resync if it is new. One that has left the settings is given up, since it may be what fails.
 func (b Bookmark) withResync(stream *plan.Stream) Bookmark {
 	if b.Resynced == stream.Digests.Resync {
-		return b
+		return b.withResyncFilter(stream)
 	}
 	if b.Rescanning && b.Rescans[0].Resync {
 		b.Rescanning, b.Ranges = false, []raw.Range{}
@@ -75,7 +103,7 @@ func (b Bookmark) withResync(stream *plan.Stream) Bookmark {
 	if b.Resynced = stream.Digests.Resync; b.Resynced == "" {
 		return b
 	}
-	return Apply(b, RescanDue{Filter: Filter(raw.And(stream.Resync, stream.SinceStartDate())), Resync: true})
+	return Apply(b, RescanDue{Resync: true}).withResyncFilter(stream)
 }
 
 // RescanBegun makes the first rescan the bookmark's ranges. It ends with the last of them.

@@ -53,8 +53,8 @@ func Resume(saved []byte, stream *plan.Stream, now time.Time) (b Bookmark, why s
 	b.UUID, b.Gone = cmp.Or(collection.UUID, b.UUID), b.Gone && !collection.Exists()
 	b.Audit, b.Swept, b.Table = stream.Audit, stream.Sweeps, stream.Table
 	b.Contents, b.Rendering, b.EventFilter = stream.Digests.Contents, stream.Digests.Rendering, stream.Digests.EventFilter
-	if backfill := stream.Backfill; backfill != nil && old != nil {
-		b = Apply(b, RescanDue{Filter: Filter(raw.And(backfill.Filter, stream.SinceStartDate())), IDs: backfill.IDs})
+	if old != nil {
+		b = b.WithBackfill(stream)
 	}
 	return b.withResync(stream), why, nil
 }

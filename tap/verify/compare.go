@@ -41,6 +41,8 @@ type Difference struct {
 	Key []byte
 	// ID is the document's, unless the row is extra or from a view that has none.
 	ID bson.RawValue
+	// Deletable says that the table can mark a row as deleted.
+	Deletable bool
 	// columns has a byte for each, which is 1 if it differs.
 	columns []byte
 	// sign is the same as long as neither side changes.
@@ -52,9 +54,12 @@ func (d Difference) appendTo(dst []byte) []byte {
 	return append(append(append(dst, d.columns...), byte(d.ID.Type)), d.ID.Value...)
 }
 
-func (l *layout) parseDifference(key, text []byte) Difference {
-	columns, id := text[9:9+len(l.columns)], text[9+len(l.columns):]
-	return Difference{Fault(text[0]), key, bson.RawValue{Type: bson.Type(id[0]), Value: id[1:]}, columns, binary.LittleEndian.Uint64(text[1:])}
+func (t *storedTable) parseDifference(key, text []byte) Difference {
+	columns, id := text[9:9+len(t.columns)], text[9+len(t.columns):]
+	return Difference{
+		Fault: Fault(text[0]), Key: key, ID: bson.RawValue{Type: bson.Type(id[0]), Value: id[1:]}, Deletable: t.marksDeletes,
+		columns: columns, sign: binary.LittleEndian.Uint64(text[1:]),
+	}
 }
 
 // comparison is that of one table.

@@ -23,6 +23,7 @@ const (
 	asLooseText
 	asNumber
 	asTimestamp
+	asTime
 	asUUID
 )
 
@@ -135,6 +136,10 @@ func (d *digester) hashText(at int, text []byte) (hash uint64) {
 		return d.hasher.number(text)
 	case storage == asTimestamp:
 		return xxhash.Sum64(d.plainTime(text))
+	case storage == asTime:
+		return xxhash.Sum64(d.plainTime(append([]byte(time.DateOnly+"T"), text...)))
+	case storage == asLooseText && len(text) == 1 && (text[0] == 't' || text[0] == 'f'): // COPY's booleans
+		return map[byte]uint64{'t': trueHash, 'f': falseHash}[text[0]]
 	case storage == asUUID:
 		return xxhash.Sum64(bytes.ToLower(text))
 	}

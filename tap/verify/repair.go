@@ -15,6 +15,7 @@ import (
 	"tap-mongodb/tap/output"
 	"tap-mongodb/tap/record"
 	"tap-mongodb/tap/source"
+	"tap-mongodb/tap/state"
 )
 
 // lookupIDs is how many documents are fetched at once.
@@ -23,8 +24,14 @@ const lookupIDs = 1000
 // Repair emits what mends a stream's tables. It must come before the run's other
 // rows: its documents are no older than the bookmark, and every later change follows them.
 func (v *Verifier) Repair(ctx context.Context, s Stream, out *output.Stream) error {
-	if !s.Loaded || s.Unsettled != "" || s.Plan.Method == config.FullTable {
-		out.Log.Info("there is nothing to repair, since this run reads it whole")
+	switch isSettled := s.Loaded && s.Unsettled == ""; {
+	case s.Plan.Method == config.FullTable || !s.Plan.Collection.Exists():
+		return nil
+	case !isSettled && s.Plan.Method == config.Incremental && s.Plan.MaySweep && s.Bookmark.Snapshot.IsDue():
+		out.Log.Info("repairing it by a snapshot and a sweep")
+		return out.Commit(ctx, state.SnapshotDue{Stale: true, At: time.Now()})
+	case !isSettled:
+		out.Log.Warn("it is not compared while its snapshot is due or unfinished; repair it in a later run")
 		return nil
 	}
 	now, err := v.Client.Now(ctx)
@@ -70,7 +77,7 @@ func (m *mender) mend(ctx context.Context, v *Verifier, s Stream) error {
 		m.out.Log.Warn(t.Name + " has " + line)
 	}
 	if m.left > 0 {
-		m.out.Log.Warn(fmt.Sprintf("%d of those cannot be repaired: a repeated key, a row of a view, or a row to delete where deletes are off. resync sends a view again", m.left))
+		m.out.Log.Warn(fmt.Sprintf("%d of those cannot be repaired: a repeated key, a row of a view, or a row to delete where deletes or the _sdc_ columns are off. resync sends a view again", m.left))
 	}
 	m.out.Log.Info(fmt.Sprintf("repaired %d of the %d rows of %s", m.mended, t.Rows+t.Missing.Count, t.Name))
 	m.out.Task.Count("repaired_count", m.mended)
@@ -80,7 +87,7 @@ func (m *mender) mend(ctx context.Context, v *Verifier, s Stream) error {
 func (m *mender) take(ctx context.Context, d Difference) error {
 	stream := m.out.Plan
 	switch {
-	case d.Fault == Extra && (stream.MaySweep || stream.Method == config.LogBased):
+	case d.Fault == Extra && d.Deletable && (stream.Settings.Sweep == nil || *stream.Settings.Sweep || stream.Method == config.LogBased):
 		m.mended++
 		return errors.Join(m.buffer.AddRecord(m.output, m.deleteRecord(d.Key)), m.flushIfFull(ctx))
 	case d.Fault == Extra, d.Fault == Repeated, stream.Collection.Computed():

@@ -68,16 +68,24 @@ func (v *Verifier) scan(ctx context.Context, s Stream, task *progress.Task, dive
 func (v *Verifier) onTheirWay(ctx context.Context, s Stream, since source.LogPosition, divert output.Divert) error {
 	from, quiet := s.Bookmark, progress.New(slog.New(slog.DiscardHandler), nil, time.Hour)
 	defer quiet.Close()
+	isIncrement := s.Loaded && s.Plan.Method == config.Incremental
+	if from.Snapshot != state.Complete {
+		// FULL_TABLE's next snapshot is always due, and stands in for any backfill.
+		from.Snapshot = state.Complete
+		from = from.WithBackfill(s.Plan)
+	}
 	if !since.IsZero() {
-		from.Method, from.Snapshot, from.Ranges = config.LogBased, state.Complete, []raw.Range{}
 		from = state.Apply(from, state.LogReset{To: since})
 	}
 	return v.withDryRun(ctx, s, from, quiet.Task(""), divert, func(r dryRun) error {
-		if since.IsZero() {
-			return incremental.Sync(ctx, r.Stream, r.reader(), r.now.Wall, nil)
+		err := snapshot.Rescan(ctx, r.Stream, r.reader(), nil)
+		if err == nil && isIncrement {
+			// A rescan may have had to wait for an increment.
+			return errors.Join(incremental.Sync(ctx, r.Stream, r.reader(), r.now.Wall, nil), snapshot.Rescan(ctx, r.Stream, r.reader(), nil))
+		} else if err != nil || since.IsZero() {
+			return err
 		}
 		run := changes.NewRun(r.client, s.Plan.Settings, r.target, r.Log, r.now)
-		run.Slice = time.Minute
 		for _, follower := range run.Followers(ctx, []*output.Stream{r.Stream}, nil) {
 			if err := follower.CatchUpAlone(ctx); err != nil {
 				return err

@@ -9,9 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tap-mongodb/tap/changes"
 	"tap-mongodb/tap/config"
@@ -58,6 +61,8 @@ func (v *Verifier) Compare(ctx context.Context, s Stream, output int, found func
 	defer c.suspects.close()
 	err := c.run(ctx, t, func(column string) bool { return isAboutTheRun(s.Plan, column) || slices.Contains(unsteady, column) }, found)
 	switch {
+	case errors.Is(err, errZonedKey):
+		t.Status, t.Reason = StatusNotCompared, err.Error()
 	case err != nil:
 		t.Status, t.Reason = StatusFailed, err.Error()
 	case t.Missing.Count+t.Extra.Count+t.Different.Count > 0:
@@ -114,7 +119,7 @@ func (c *comparison) run(ctx context.Context, t *Table, leftOut func(string) boo
 			err = context.Cause(ctx)
 		}
 	}
-	if task.Finish(err == nil); err == nil && suspects > 0 && (isExact || !since.IsZero()) {
+	if task.Finish(err == nil); err == nil && suspects > 0 {
 		err = v.onTheirWay(ctx, s, since, c.diverted(&c.suspects, onItsWay))
 		if !isExact && !errors.Is(err, errSnapshotDue) {
 			err = nil // the second look stands by itself
@@ -124,7 +129,7 @@ func (c *comparison) run(ctx context.Context, t *Table, leftOut func(string) boo
 		return err
 	}
 	t.OnTheirWay, err = c.settle(lastLook, func(d Difference) error {
-		if d.Fault == Extra && s.Plan.SinceStartDate() != nil {
+		if d.Fault == Extra && mayBeBeforeStartDate(s.Plan, d.Key) {
 			return nil
 		}
 		if t.add(d, c.table.columns); found != nil {
@@ -135,12 +140,27 @@ func (c *comparison) run(ctx context.Context, t *Table, leftOut func(string) boo
 	return err
 }
 
+var endsInObjectID = regexp.MustCompile(`["|]([0-9a-f]{24})"$`)
+
+// mayBeBeforeStartDate goes by a row's key, which tells its time only if that is an ObjectId's.
+func mayBeBeforeStartDate(s *plan.Stream, key []byte) bool {
+	if s.SinceStartDate() == nil {
+		return false
+	}
+	found := endsInObjectID.FindSubmatch(key)
+	if found == nil || s.KeyPath != nil {
+		return true
+	}
+	id, _ := bson.ObjectIDFromHex(string(found[1])) // the pattern has checked it
+	return id.Timestamp().Before(s.Settings.StartDate)
+}
+
 // baseline returns the place in the log after which a change is on its way, or
 // none. It is exact if the bookmark tells all that the table has yet to get.
 func (c *comparison) baseline(ctx context.Context, t *Table) (since source.LogPosition, isExact bool, err error) {
 	s, client := c.stream, c.verifier.Client
 	if s.Plan.SinceStartDate() != nil {
-		t.note("rows that have no document were not counted: they may be from before start_date")
+		t.note("rows that may be from before start_date were not compared")
 	}
 	switch {
 	case s.Unsettled != "":

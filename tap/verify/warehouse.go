@@ -31,6 +31,8 @@ const (
 		"SET LOCAL extra_float_digits = 3; SET LOCAL statement_timeout = 0; SET LOCAL client_encoding = 'UTF8'; SET LOCAL row_security = off; SELECT"
 )
 
+var errZonedKey = errors.New("its key has a time, which target-postgres may have stored in the server's zone or in UTC")
+
 var errSilent = fmt.Errorf("PostgreSQL has sent nothing for %s", silenceLimit)
 
 // Warehouse is a connection to PostgreSQL that only reads.
@@ -106,7 +108,8 @@ type storedTable struct {
 	layout
 	name, selectSQL string
 	// others are its columns that are not the tap's.
-	others []string
+	others       []string
+	marksDeletes bool
 }
 
 func quote(names ...string) string { return pgx.Identifier(names).Sanitize() }
@@ -126,7 +129,7 @@ func (w *Warehouse) describe(ctx context.Context, output *streammap.Output, left
 	for _, field := range fields {
 		types[field.Name] = field.DataTypeOID
 	}
-	if _, marksDeletes := types["_sdc_deleted_at"]; marksDeletes {
+	if _, t.marksDeletes = types["_sdc_deleted_at"]; t.marksDeletes {
 		from += " WHERE _sdc_deleted_at IS NULL"
 	}
 	var selected []string
@@ -141,7 +144,9 @@ func (w *Warehouse) describe(ctx context.Context, output *streammap.Output, left
 			continue
 		}
 		c := newColumn(property, stored, oid)
-		if oid == pgtype.TimestampOID {
+		if oid == pgtype.TimestampOID && isKey && w.zone != nil {
+			return nil, errZonedKey
+		} else if oid == pgtype.TimestampOID {
 			t.zone = w.zone
 		}
 		t.byName[c.name], t.columns, selected = len(t.columns), append(t.columns, c), append(selected, c.selected)
@@ -170,6 +175,8 @@ func newColumn(property singer.Member, stored string, oid uint32) column {
 		c.storage = asNumber
 	case pgtype.TimestampOID, pgtype.TimestamptzOID:
 		c.storage = asTimestamp
+	case pgtype.TimeOID:
+		c.storage = asTime
 	case pgtype.UUIDOID:
 		c.storage = asUUID
 	default:
