@@ -86,9 +86,23 @@ func (s *State) Track(streamID string, bookmark any) { s.bookmarks[streamID] = b
 
 // Swap is Track for a top-level key. It returns the value that was read, if any.
 func (s *State) Swap(name string, value any) json.RawMessage {
-	previous, _ := s.others[name].(json.RawMessage)
+	previous := s.Other(name)
 	s.others[name] = value
 	return previous
+}
+
+// Other returns the value of a top-level key as it was read, or nil.
+func (s *State) Other(name string) json.RawMessage {
+	value, _ := s.others[name].(json.RawMessage)
+	return value
+}
+
+// Remove takes a top-level key out.
+func (s *State) Remove(name string) { delete(s.others, name) }
+
+// Clone returns a state that can be changed apart from this one.
+func (s *State) Clone() *State {
+	return &State{s.incoming, maps.Clone(s.bookmarks), maps.Clone(s.others)}
 }
 
 // MarshalJSON implements json.Marshaler.

@@ -2,6 +2,7 @@ package tap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,16 +24,26 @@ func (t *Tap) inventory(ctx context.Context, saved *singer.State) (plan.Inventor
 	return plan.Inventory{Settings: t.settings, Collections: collections, Histories: state.Histories(saved.Incoming())}, err
 }
 
-// A plan that is frozen has the columns that the tables have now, and one that is growing may add some.
-const frozen, growing = true, false
+// planning is what a plan is for.
+type planning int
+
+const (
+	// growing may add columns, and frozen has those that the tables have now.
+	growing planning = iota
+	frozen
+	// onlyShares is frozen, and has just the streams of which a part has some to read.
+	onlyShares
+)
 
 // plan decides what a run reads, and checks that against the data. With no catalog, it discovers one.
-func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.State, isFrozen bool) (*plan.Plan, error) {
+func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.State, mode planning) (*plan.Plan, error) {
 	inventory, err := t.inventory(ctx, saved)
 	if err != nil {
 		return nil, err
 	}
-	inventory.Frozen = isFrozen
+	if inventory.Frozen = mode != growing; mode == onlyShares {
+		inventory.Skips = func(id string) bool { return !state.HasShare(saved.Incoming()[id]) }
+	}
 	given := catalog != nil
 	if !given {
 		if catalog, err = t.discover(ctx, inventory); err != nil {
@@ -45,7 +56,7 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.S
 	if err == nil {
 		err = preflight.Check(ctx, t.client, p, t.log)
 	}
-	if err == nil && given {
+	if err == nil && given && mode != onlyShares {
 		t.warnOfStaleCatalog(ctx, p)
 	}
 	return p, err
@@ -63,6 +74,23 @@ func (t *Tap) resume(p *plan.Plan, saved *singer.State) ([]state.Bookmark, error
 			t.log.Info(why, logging.StreamKey, s.ID)
 		}
 	}
+	return bookmarks, nil
+}
+
+// resumePart is resume for a part. It takes the streams whose collections have gone out of the plan.
+func (t *Tap) resumePart(p *plan.Plan, saved *singer.State) (bookmarks []state.Bookmark, err error) {
+	var left []*plan.Stream
+	for _, s := range p.Streams {
+		switch bookmark, err := state.ResumePart(saved.Incoming()[s.ID], s); {
+		case errors.Is(err, state.ErrCollectionReplaced):
+			t.log.Warn(fmt.Sprintf("leaving it to the run after the merge: %v", err), logging.StreamKey, s.ID)
+		case err != nil:
+			return nil, config.InputError{Err: err}
+		default:
+			left, bookmarks = append(left, s), append(bookmarks, bookmark)
+		}
+	}
+	p.Streams = left
 	return bookmarks, nil
 }
 

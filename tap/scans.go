@@ -24,11 +24,11 @@ func (r *run) untilProgress() (_ context.Context, progressed func()) {
 	return ctx, sync.OnceFunc(func() { context.AfterFunc(r.limited, func() { cancel(context.Cause(r.limited)) }) })
 }
 
-// scanInTurn syncs the INCREMENTAL and FULL_TABLE streams, those that have
+// scanInTurn scans streams, those that have
 // waited longest first. The ones that start at once are sure to make progress,
 // and so use up their turn. The others keep their place until they finish.
-func (r *run) scanInTurn() {
-	streams := slices.DeleteFunc(slices.Clone(r.streams), isLogBased)
+func (r *run) scanInTurn(streams []*output.Stream, scan func(context.Context, *output.Stream, func()) error) {
+	streams = slices.Clone(streams)
 	slices.SortStableFunc(streams, func(a, b *output.Stream) int { return cmp.Compare(a.Bookmark().ReadAt, b.Bookmark().ReadAt) })
 	var group errgroup.Group
 	group.SetLimit(r.settings.Parallelism)
@@ -40,7 +40,7 @@ func (r *run) scanInTurn() {
 				err = s.Commit(ctx, state.TurnTaken{At: time.Now()})
 			}
 			if err == nil {
-				err = r.scan(ctx, s, progressed)
+				err = scan(ctx, s, progressed)
 			}
 			s.Finish(ctx, err)
 			return nil
@@ -58,11 +58,8 @@ func (r *run) scan(ctx context.Context, s *output.Stream, checkpointed func()) (
 			}
 			return nil
 		}
-		if s.Plan.Method == config.FullTable && s.Bookmark().Snapshot.IsDue() && r.client.Server.Causal {
-			// --verify takes the changes after this for ones that are on their way.
-			if err := s.Commit(ctx, state.LogReset{To: r.client.Present(at)}); err != nil {
-				return err
-			}
+		if err := snapshot.NoteStart(ctx, s, r.client, at); err != nil {
+			return err
 		}
 		reader := r.client.Reader(collection, s.Plan.Rule.Filter, at.Cluster)
 		switch err = snapshot.Rescan(ctx, s, reader, checkpointed); {

@@ -16,6 +16,7 @@ import (
 	"tap-mongodb/tap/changes"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/output"
+	"tap-mongodb/tap/parts"
 	"tap-mongodb/tap/plan"
 	"tap-mongodb/tap/snapshot"
 	"tap-mongodb/tap/state"
@@ -61,6 +62,7 @@ type run struct {
 	target  output.Target
 	start   source.Moment
 	streams []*output.Stream
+	part    *parts.Part // nil in an ordinary run
 
 	// unlimited ends on a signal or by abort, and limited also by max_run_seconds.
 	unlimited, limited context.Context
@@ -90,12 +92,19 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 		}
 	})
 	p, err := r.prepare(r.limited)
+	if err == nil && t.settings.Batch != nil {
+		if r.target.Files, err = batch.Open(r.limited, t.settings.Batch, Name, r.State, t.log); err != nil {
+			err = fmt.Errorf("batch_config: %w", err)
+		}
+	}
 	if err != nil {
 		return r.outcome(err)
 	}
 
 	r.target.Writer = singer.NewWriter(job.Out, job.State, job.Pace.State)
-	if err = r.announce(ctx); err == nil {
+	if err = r.announce(ctx); err == nil && r.part != nil {
+		r.scanInTurn(r.streams, r.scanShare)
+	} else if err == nil {
 		if t.settings.Repair {
 			err = r.repair(ctx, p)
 		}
@@ -108,24 +117,25 @@ func (t *Tap) Sync(ctx context.Context, job Job) error {
 }
 
 // prepare does all that can fail before anything is written.
-func (r *run) prepare(ctx context.Context) (*plan.Plan, error) {
-	p, err := r.plan(ctx, r.Catalog, r.State, growing)
-	if err != nil {
+func (r *run) prepare(ctx context.Context) (p *plan.Plan, err error) {
+	if r.part, err = parts.Of(r.State); err != nil {
+		return nil, config.InputError{Err: err}
+	}
+	mode, resume := growing, r.resume
+	if r.part != nil {
+		mode, resume = onlyShares, r.resumePart
+	}
+	if p, err = r.plan(ctx, r.Catalog, r.State, mode); err != nil {
 		return nil, err
 	}
-	bookmarks, err := r.resume(p, r.State)
+	bookmarks, err := resume(p, r.State)
 	if err != nil {
 		return nil, err
 	}
 	if r.start, err = r.client.Now(ctx); err != nil {
 		return nil, fmt.Errorf("reading the cluster time: %w", err)
 	}
-	r.target = output.Target{ChunkBytes: r.Pace.ChunkBytes, OnFailure: r.onFailure}
-	if r.settings.Batch != nil {
-		if r.target.Files, err = batch.Open(ctx, r.settings.Batch, Name, r.State, r.log); err != nil {
-			return nil, fmt.Errorf("batch_config: %w", err)
-		}
-	}
+	r.target.ChunkBytes, r.target.OnFailure = r.Pace.ChunkBytes, r.onFailure
 	for i, s := range p.Streams {
 		bookmark := bookmarks[i]
 		if s.Method == config.LogBased && bookmark.LogPosition().IsZero() && !r.client.Server.Standalone() {
@@ -134,7 +144,7 @@ func (r *run) prepare(ctx context.Context) (*plan.Plan, error) {
 		r.streams = append(r.streams, r.target.NewStream(s, bookmark, r.log.With(logging.StreamKey, s.ID), r.Meter.Task(s.ID)))
 		r.State.Track(s.ID, r.streams[i])
 	}
-	if r.settings.Follow && !slices.ContainsFunc(r.streams, isLogBased) {
+	if r.settings.Follow && r.part == nil && !slices.ContainsFunc(r.streams, isLogBased) {
 		r.log.Warn("follow has no effect, since no stream is LOG_BASED")
 	}
 	return p, nil
@@ -156,8 +166,13 @@ func (r *run) onFailure(s *output.Stream, err error) {
 // announce writes each SCHEMA, any sweep that is to be repeated, and a STATE with a whole bookmark for every stream.
 func (r *run) announce(ctx context.Context) error {
 	for _, s := range r.streams {
-		if err := s.Announce(ctx); err != nil {
+		if err := s.Declare(ctx); err != nil {
 			return err
+		}
+		if r.part == nil {
+			if err := s.RepeatSweep(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	return r.target.Writer.Checkpoint(ctx)
@@ -180,7 +195,7 @@ func (r *run) readStreams(p *plan.Plan) {
 	case <-time.After(cmp.Or(r.settings.RunLimit()/2, math.MaxInt64)):
 	}
 
-	r.scanInTurn()
+	r.scanInTurn(slices.DeleteFunc(slices.Clone(r.streams), isLogBased), r.scan)
 	close(scansDone)
 	following.Wait()
 }

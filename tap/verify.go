@@ -9,6 +9,7 @@ import (
 
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/parts"
 	"tap-mongodb/tap/plan"
 	"tap-mongodb/tap/progress"
 	"tap-mongodb/tap/state"
@@ -19,6 +20,9 @@ import (
 func (t *Tap) Verify(ctx context.Context, catalog *singer.Catalog, saved *singer.State, meter *progress.Meter) (*verify.Report, error) {
 	if t.settings.Warehouse == nil {
 		return nil, config.InputError{Err: errors.New("--verify needs the warehouse setting, with url and schema")}
+	}
+	if part, _ := parts.Of(saved); part != nil {
+		return nil, config.InputError{Err: errors.New("the state is a part; merge it with the others, and verify after the next run")}
 	}
 	warehouse, err := verify.Connect(ctx, t.settings.Warehouse)
 	if err != nil {

@@ -77,7 +77,7 @@ func main() {
 	// The idle runs come before the oplog grows, and the largest data comes last.
 	for _, section := range []func(){
 		b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.typedTables, b.compression,
-		b.followToPostgres, b.backlogToPostgres, b.firstLoads, b.shapesToPostgres, b.verification, b.scans,
+		b.followToPostgres, b.backlogToPostgres, b.firstLoads, b.shapesToPostgres, b.verification, b.parts, b.scans,
 	} {
 		section()
 	}

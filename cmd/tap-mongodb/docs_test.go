@@ -25,7 +25,11 @@ import (
 )
 
 func read(t *testing.T, path ...string) string {
-	text, err := os.ReadFile(filepath.Join(append([]string{testserver.Root()}, path...)...))
+	return readFile(t, filepath.Join(append([]string{testserver.Root()}, path...)...))
+}
+
+func readFile(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
 	Check(t, err)
 	return string(text)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/cli"
+	"tap-mongodb/tap/parts"
 )
 
 const help = `A Singer tap for MongoDB and DocumentDB. It writes messages to stdout and logs to stderr.
@@ -42,6 +44,21 @@ type flags struct {
 	Verify   bool     `xor:"mode" help:"Compare the warehouse's tables with the source. Exits 1 if any differs."`
 	Views    bool     `xor:"mode" help:"Print SQL for PostgreSQL views: a typed row for each element of an array, and for each document."`
 	Test     testMode `xor:"mode" help:"Print each stream's schema and one record; with --test=schema, only the schemas."`
+
+	Split *int   `xor:"mode" placeholder:"N" help:"Share the scans that are due among N parts, whose states go to --parts."`
+	Merge bool   `xor:"mode" help:"Print the state that the parts in --parts add up to."`
+	Parts string `placeholder:"DIR" help:"The folder of the parts' states."`
+}
+
+// Validate is called by kong.
+func (f *flags) Validate() error {
+	switch {
+	case (f.Split != nil || f.Merge) != (f.Parts != ""):
+		return errors.New("--split and --merge need --parts, and nothing else takes it: a part is run with its file as --state")
+	case f.Split != nil && (*f.Split < 1 || *f.Split > parts.Most):
+		return fmt.Errorf("--split must be from 1 to %d", parts.Most)
+	}
+	return nil
 }
 
 // readInputs returns nil for what was not given. Meltano passes both to

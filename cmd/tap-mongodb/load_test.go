@@ -1,10 +1,17 @@
 package main
 
 import (
+	"context"
 	"maps"
+	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
@@ -163,4 +170,60 @@ func ownSmallOplog(t *testing.T) *testserver.Cluster {
 	Check(t, err)
 	t.Cleanup(cluster.Close)
 	return cluster
+}
+
+// stalled runs the tap with a reader that pauses when it first sees a text.
+func (l *load) stalled(at string, pause time.Duration) string {
+	cmd := l.command(l.state)
+	out := &stallingWriter{at: at, pause: pause}
+	cmd.Stdout = out
+	Check(l.t, cmd.Run())
+	return out.text.String()
+}
+
+type stallingWriter struct {
+	text  strings.Builder
+	at    string
+	pause time.Duration
+}
+
+func (w *stallingWriter) Write(data []byte) (int, error) {
+	if strings.Contains(string(data), w.at) {
+		time.Sleep(w.pause)
+		w.pause = 0
+	}
+	return w.text.Write(data)
+}
+
+func startPiped(t *testing.T, first, second *exec.Cmd) {
+	reading, writing, err := os.Pipe()
+	Check(t, err)
+	defer reading.Close()
+	defer writing.Close()
+	first.Stdout, second.Stdin = writing, reading
+	Check(t, first.Start())
+	t.Cleanup(func() { _ = first.Process.Kill() })
+	Check(t, second.Start())
+}
+
+// write changes the documents from the id 1000 on, up to a number of times or until the returned function is called.
+func (l *load) write(seed, most int) (stop func()) {
+	ctx, cancel := context.WithCancel(l.t.Context())
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for r, c := NewRandom(seed), l.source.Collection("c"); ctx.Err() == nil && most > 0; most-- {
+			time.Sleep(2 * time.Millisecond)
+			var err error
+			if id := (bson.M{"_id": 1000 + r.IntN(300)}); r.IntN(3) == 0 {
+				_, err = c.DeleteOne(context.Background(), id)
+			} else {
+				_, err = c.UpdateOne(context.Background(), id, bson.M{"$inc": bson.M{"n": 1}}, options.UpdateOne().SetUpsert(true))
+			}
+			if err != nil {
+				l.t.Error(err)
+			}
+		}
+	})
+	l.t.Cleanup(func() { cancel(); writer.Wait() })
+	return func() { cancel(); writer.Wait() }
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"tap-mongodb/singer/logging"
 
 	"tap-mongodb/tap/config"
+	"tap-mongodb/tap/parts"
 
 	"golang.org/x/term"
 
@@ -40,6 +42,13 @@ func main() {
 }
 
 func run(ctx context.Context, options *flags, log *logging.Log) error {
+	if options.Merge {
+		merged, err := parts.Merge(options.Parts, slog.New(log))
+		if err != nil {
+			return config.InputError{Err: err}
+		}
+		return json.NewEncoder(os.Stdout).Encode(merged)
+	}
 	settings, err := config.Load(options.Config)
 	if err != nil {
 		return err
@@ -85,6 +94,9 @@ func run(ctx context.Context, options *flags, log *logging.Log) error {
 		return err
 	}
 	job := tap.Job{Catalog: catalog, State: state, Out: os.Stdout, Meter: meter, Pace: tap.DefaultPace}
+	if options.Split != nil {
+		return connected.Split(ctx, job, *options.Split, options.Parts)
+	}
 	return connected.Sync(ctx, job)
 }
 

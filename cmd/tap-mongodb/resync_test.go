@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
 )
 
@@ -29,8 +28,8 @@ func TestResyncSendsItsDocumentsOnceAndSweepsNothing(t *testing.T) {
 			whole := l.tap().output()
 			Lacks(t, whole.Stdout, "$gte")
 			Equal(t, []int{3000, 0}, []int{len(whole.Records()), len(whole.Of("ACTIVATE_VERSION"))})
-			l.set(`{"max_run_seconds": 1}`)
-			l.state = l.deliver(l.stalled(2 * time.Second))
+			l.set(`{"max_run_seconds": 2}`)
+			l.state = l.deliver(l.stalled(`"type":"RECORD"`, 3*time.Second))
 			delete(l.config, "max_run_seconds")
 			if left := len(l.run().Records()); left == 0 || left == 3000 {
 				t.Fatalf("the interrupted resync left %d records", left)
@@ -42,26 +41,4 @@ func TestResyncSendsItsDocumentsOnceAndSweepsNothing(t *testing.T) {
 			Equal(t, 4000, len(l.run().Records()))
 		})
 	}
-}
-
-// stalled runs the tap with a reader that pauses at the first record.
-func (l *load) stalled(pause time.Duration) string {
-	cmd := l.command(l.state)
-	out := &stallingWriter{pause: pause}
-	cmd.Stdout = out
-	Check(l.t, cmd.Run())
-	return out.text.String()
-}
-
-type stallingWriter struct {
-	text  strings.Builder
-	pause time.Duration
-}
-
-func (w *stallingWriter) Write(data []byte) (int, error) {
-	if strings.Contains(string(data), string(singer.RecordStart("c"))) {
-		time.Sleep(w.pause)
-		w.pause = 0
-	}
-	return w.text.Write(data)
 }

@@ -1,19 +1,16 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"os"
+	"math"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
@@ -54,41 +51,14 @@ func (l *load) repair() *Output {
 	return l.run()
 }
 
-// write changes the documents from the id 1000 on, until the returned function is called.
-func (l *load) write(seed int) (stop func()) {
-	ctx, cancel := context.WithCancel(l.t.Context())
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		for r, c := NewRandom(seed), l.source.Collection("c"); ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-			var err error
-			if id := (bson.M{"_id": 1000 + r.IntN(300)}); r.IntN(3) == 0 {
-				_, err = c.DeleteOne(context.Background(), id)
-			} else {
-				_, err = c.UpdateOne(context.Background(), id, bson.M{"$inc": bson.M{"n": 1}}, options.UpdateOne().SetUpsert(true))
-			}
-			if err != nil {
-				l.t.Error(err)
-			}
-		}
-	})
-	l.t.Cleanup(func() { cancel(); writer.Wait() })
-	return func() { cancel(); writer.Wait() }
-}
-
 // follow keeps a pipeline running, until the returned function is called. That saves its state.
 func (l *load) follow() (stop func()) {
 	l.config["follow"] = true
 	tap, loader := l.command(l.state), l.loaderCommand()
 	delete(l.config, "follow")
-	reading, writing, err := os.Pipe()
-	Check(l.t, err)
-	defer reading.Close()
-	defer writing.Close()
 	var states strings.Builder
-	tap.Stdout, loader.Stdin, loader.Stdout = writing, reading, &states
-	Check(l.t, tap.Start())
-	l.t.Cleanup(func() { _ = tap.Process.Kill() })
-	Check(l.t, loader.Start())
+	loader.Stdout = &states
+	startPiped(l.t, tap, loader)
 	return func() {
 		Check(l.t, tap.Process.Signal(syscall.SIGTERM))
 		Check(l.t, tap.Wait())
@@ -111,7 +81,7 @@ func TestEachDamageIsFoundAndMendedBesideWritersAndAPipeline(t *testing.T) {
 			id := func(n int) string { return fmt.Sprint(100 + ids[n]) }
 			l.source.Delete("c", `{"_id": `+id(0)+`}`)
 			l.run()
-			stopWriting, stopFollowing := l.write(seed), l.follow()
+			stopWriting, stopFollowing := l.write(seed, math.MaxInt), l.follow()
 			l.finds()
 
 			l.table.Exec(strings.NewReplacer("$0", id(0), "$1", id(1), "$2", id(2), "$3", id(3), "$4", id(4), "$5", id(5)).Replace(`

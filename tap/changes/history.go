@@ -31,31 +31,44 @@ func (f *Follower) loseHistory(ctx context.Context, reason error, isLost func(so
 		return err
 	}
 	f.each(ctx, f.members, func(m *member) error {
-		position, reason := m.position(), reason
-		if !isLost(position) {
+		if !isLost(m.position()) {
 			return nil
 		}
-		if !position.Time.IsZero() {
-			reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
-		}
-		// A snapshot that has not begun has nothing to lose, if it is the first or will sweep.
-		begun := m.phase() != state.FirstDue && (m.phase() != state.Due || !m.out.Plan.Sweeps)
-		if m.losses++; m.losses > output.MaxRestarts || (begun && f.run.Settings.OnHistoryLost != "resnapshot") {
-			return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; "+
-				"to avoid this, run more often or keep a longer oplog", reason)
-		}
-		if m.losses > 1 {
+		if m.losses++; m.losses > output.MaxRestarts {
+			return withRemedy(reason)
+		} else if m.losses > 1 {
 			time.Sleep(time.Second / 4) // DocumentDB has no history from before its streams were enabled
 		}
-		if begun || m.out.HasEmitted() {
-			m.out.Log.Warn(reason.Error())
-			if err := m.out.Restart(ctx, false, errors.New("some of its changes are lost")); err != nil {
-				return err
-			}
-		}
-		return m.out.Commit(ctx, state.LogReset{To: f.run.Deployment.Present(now)})
+		return StartAgain(ctx, m.out, reason, f.run.Deployment.Present(now))
 	})
 	return context.Cause(ctx)
+}
+
+// StartAgain moves a stream whose position cannot be resumed to the present, or
+// returns an error if that would lose changes and the settings allow no new snapshot.
+func StartAgain(ctx context.Context, out *output.Stream, reason error, present source.LogPosition) error {
+	b := out.Bookmark()
+	if position := b.LogPosition(); !errors.Is(reason, source.ErrHistoryLost) && !errors.Is(reason, errFromTheFuture) {
+		return reason
+	} else if !position.Time.IsZero() {
+		reason = fmt.Errorf("%w (%s)", reason, position.Wall().Format(time.RFC3339))
+	}
+	// A snapshot that has not begun has nothing to lose, if it is the first or will sweep.
+	begun := b.Snapshot != state.FirstDue && (b.Snapshot != state.Due || !out.Plan.Sweeps)
+	if begun && out.Plan.Settings.OnHistoryLost != "resnapshot" {
+		return withRemedy(reason)
+	}
+	if begun || out.HasEmitted() {
+		out.Log.Warn(reason.Error())
+		if err := out.Restart(ctx, false, errors.New("some of its changes are lost")); err != nil {
+			return err
+		}
+	}
+	return out.Commit(ctx, state.LogReset{To: present})
+}
+
+func withRemedy(lost error) error {
+	return fmt.Errorf("%w. Reload the stream with --full-refresh or on_history_lost: resnapshot; to avoid this, run more often or keep a longer oplog", lost)
 }
 
 // checkMargin reports how far behind each bookmark starts and, beside the run, how

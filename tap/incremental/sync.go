@@ -31,21 +31,37 @@ type Reader interface {
 // Sync finishes an interrupted scan, and then reads what is new. now is the
 // server's time, and checkpointed is as in a snapshot.Scanner.
 func Sync(ctx context.Context, out *output.Stream, reader Reader, now time.Time, checkpointed func()) error {
-	keys := newKeys(out.Plan, reader.Collection())
 	scan := func() error {
-		watermarks := out.Bookmark().Watermarks
-		scanner := snapshot.Scanner{
-			Out: out, MayUseFiles: true, Search: keys.unreadFilter(watermarks), Checkpointed: checkpointed,
-			NewSummer: func() snapshot.Summer { return keys.newScanSummer(watermarks) },
-		}
-		return scanner.Scan(ctx, reader, snapshot.Never)
+		return NewScanner(out, reader.Collection(), checkpointed).Scan(ctx, reader, snapshot.Never)
 	}
-	if err := scan(); err != nil {
-		return err
+	err := scan()
+	if err == nil {
+		err = Plan(ctx, out, reader, now)
 	}
+	if err == nil {
+		err = scan()
+	}
+	if err == nil && out.Bookmark().Snapshot.IsRunning() {
+		return snapshot.Complete(ctx, out, reader)
+	} else if err == nil {
+		return out.Commit(ctx, state.TurnTaken{At: time.Now()})
+	}
+	return err
+}
 
+// NewScanner returns the one for the ranges that the bookmark has now.
+func NewScanner(out *output.Stream, collection source.Collection, checkpointed func()) *snapshot.Scanner {
+	keys, watermarks := newKeys(out.Plan, collection), out.Bookmark().Watermarks
+	return &snapshot.Scanner{
+		Out: out, MayUseFiles: true, Search: keys.unreadFilter(watermarks), Checkpointed: checkpointed,
+		NewSummer: func() snapshot.Summer { return keys.newScanSummer(watermarks) },
+	}
+}
+
+// Plan moves the watermarks, and gives the bookmark the ranges that must be read to get there.
+func Plan(ctx context.Context, out *output.Stream, reader Reader, now time.Time) error {
 	bookmark := out.Bookmark()
-	p := planner{reader: reader, keys: keys, settings: out.Plan.Settings, log: out.Log, now: now, bookmark: bookmark}
+	p := planner{reader: reader, keys: newKeys(out.Plan, reader.Collection()), settings: out.Plan.Settings, log: out.Log, now: now, bookmark: bookmark}
 	increment, err := p.plan(ctx)
 	progress := []state.Progress{increment}
 	if bookmark.Snapshot.IsDue() {
@@ -57,14 +73,6 @@ func Sync(ctx context.Context, out *output.Stream, reader Reader, now time.Time,
 	if err == nil && len(increment.Ranges) > 0 && increment.Census.Older > 0 {
 		// The scan must see all that was counted, whichever member it reads from.
 		err = reader.CatchUp(ctx)
-	}
-	if err == nil {
-		err = scan()
-	}
-	if err == nil && out.Bookmark().Snapshot.IsRunning() {
-		return snapshot.Complete(ctx, out, reader)
-	} else if err == nil {
-		return out.Commit(ctx, state.TurnTaken{At: time.Now()})
 	}
 	return err
 }

@@ -25,8 +25,14 @@ type quoting struct{ quoted, plain raw.ClassSet }
 // is made when it is first needed, and kept in the bookmark.
 func (s *Stream) quote(ctx context.Context, row *record.Row, ids IDClasses) error {
 	decided := s.quoting.Load()
-	if class := raw.ClassOf(row.ID.Type); decided.plain.Has(class) {
+	switch class := raw.ClassOf(row.ID.Type); {
+	case decided.plain.Has(class):
 		return errors.Join(ErrIDClash, s.Commit(ctx, state.QuotingDecided{Class: class, Quoted: true}))
+	case s.inPart && class != raw.String && !decided.quoted.Has(class):
+		// Another part may have found no such id. The merge then sees the clash.
+		if err := s.Commit(ctx, state.QuotingDecided{Class: class, Quoted: true}); err != nil {
+			return err
+		}
 	}
 	like := record.Lookalike(row.ID)
 	if like != raw.Other && !(decided.quoted | decided.plain).Has(like) {

@@ -49,6 +49,7 @@ type Stream struct {
 	Task *progress.Task
 
 	target  *Target
+	inPart  bool
 	quoting atomic.Pointer[quoting] // as in the bookmark, but read for each row
 
 	mutex      sync.Mutex
@@ -67,7 +68,7 @@ type Stream struct {
 
 // NewStream goes on from a bookmark.
 func (t *Target) NewStream(stream *plan.Stream, bookmark state.Bookmark, log *slog.Logger, task *progress.Task) *Stream {
-	s := &Stream{Plan: stream, Log: log, Task: task, target: t, bookmark: bookmark}
+	s := &Stream{Plan: stream, Log: log, Task: task, target: t, inPart: bookmark.InPart, bookmark: bookmark}
 	s.quoting.Store(&quoting{bookmark.QuotedIDs, bookmark.PlainIDs})
 	return s
 }
@@ -117,14 +118,18 @@ func (t *Target) CommitAll(ctx context.Context, streams []*Stream, progress ...s
 	})
 }
 
-// Announce writes the SCHEMA messages, and the last run's sweep if it is to be repeated.
-func (s *Stream) Announce(ctx context.Context) error {
+// Declare writes the SCHEMA messages.
+func (s *Stream) Declare(ctx context.Context) error {
 	s.reportColumns()
-	lines := SchemaMessages(s.Plan, s.target.Files != nil)
-	if s.Bookmark().SweepAgain {
-		lines = append(lines, s.sweepMessages()...)
+	return s.write(ctx, SchemaMessages(s.Plan, s.Plan.Settings.Batch != nil))
+}
+
+// RepeatSweep writes the last run's sweep once more, if the bookmark asks for that.
+func (s *Stream) RepeatSweep(ctx context.Context) error {
+	if !s.Bookmark().SweepAgain {
+		return nil
 	}
-	return s.write(ctx, lines, state.SweepRepeated{})
+	return s.write(ctx, s.sweepMessages(), state.SweepRepeated{})
 }
 
 // Restart makes a new snapshot due.

@@ -44,6 +44,8 @@ type Inventory struct {
 	Histories   Histories
 	// Frozen plans the columns that the tables have now, with none added.
 	Frozen bool
+	// Skips, if set, leaves out selected streams, by id.
+	Skips func(id string) bool
 }
 
 // Source is what a plan asks of the server.
@@ -76,7 +78,7 @@ func (v Inventory) Plan(catalog *singer.Catalog, server Source, log *slog.Logger
 	hasFollowed := slices.ContainsFunc(slices.Collect(maps.Values(v.Histories)), func(h History) bool { return h.Method == config.LogBased })
 	for i, entry := range catalog.Streams {
 		known = append(known, entry.ID)
-		if !entry.Selected() {
+		if !entry.Selected() || (v.Skips != nil && v.Skips(entry.ID)) {
 			continue
 		}
 		if !v.Settings.Admits(listed[i].Name) || !v.Settings.Reads(listed[i].Database) {

@@ -19,7 +19,7 @@ type checker struct {
 
 // Check looks over a plan.
 func Check(ctx context.Context, client *source.Client, p *plan.Plan, log *slog.Logger) error {
-	if len(p.Streams) == 0 {
+	if len(p.Streams) == 0 && p.Skips == nil {
 		log.Warn("no stream is selected")
 	}
 	k := checker{client, p.Settings, log}

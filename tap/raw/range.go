@@ -52,12 +52,17 @@ func (r Range) IDFilter() bson.D {
 	if r == (Range{}) || (lower.Class() == r.Through.Class() && plainBound(lower) && plainBound(r.Through)) {
 		return r.Filter("_id")
 	}
-	var conditions bson.A
+	return bson.D{{Key: "$expr", Value: r.Expression()}}
+}
+
+// Expression returns the aggregation expression for whether _id is in the range.
+func (r Range) Expression() bson.M {
+	conditions := bson.A{}
 	for _, bound := range r.bounds() {
 		// Without $literal, an _id such as "$x" would be a field path.
 		conditions = append(conditions, bson.M{bound.Key: bson.A{"$_id", bson.M{"$literal": bound.Value}}})
 	}
-	return bson.D{{Key: "$expr", Value: bson.M{"$and": conditions}}}
+	return bson.M{"$and": conditions}
 }
 
 // Filter returns the query for a field within a range of one class.

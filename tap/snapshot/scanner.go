@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
+	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/output"
 	"tap-mongodb/tap/raw"
 	"tap-mongodb/tap/record"
@@ -85,6 +86,15 @@ func (s *Scanner) ReadWhole(ctx context.Context, reader Reader) error {
 		return err
 	}
 	return Complete(ctx, s.Out, reader)
+}
+
+// NoteStart has a FULL_TABLE bookmark keep the time of a snapshot that is about
+// to begin. --verify takes the changes after it for ones that are on their way.
+func NoteStart(ctx context.Context, out *output.Stream, client *source.Client, now source.Moment) error {
+	if out.Plan.Method != config.FullTable || !out.Bookmark().Snapshot.IsDue() || !client.Server.Causal {
+		return nil
+	}
+	return out.Commit(ctx, state.LogReset{To: client.Present(now)})
 }
 
 // Complete ends a snapshot whose ranges are read, if they were all read from the same collection.

@@ -141,9 +141,15 @@ func (c *Client) Count(ctx context.Context, collection Collection) (count int64,
 
 // Bytes returns the size of a collection's documents, or 0 if the server does not tell.
 func (c *Client) Bytes(ctx context.Context, collection Collection) int64 {
+	bytes, _ := c.stats(ctx, collection)
+	return bytes
+}
+
+func (c *Client) stats(ctx context.Context, collection Collection) (bytes, documents int64) {
 	reply, _ := c.run(ctx, collection.Database, bson.D{{Key: "collStats", Value: collection.Name}}, c.reads)
-	size, _ := raw.Field(reply, "size").AsInt64OK()
-	return size
+	bytes, _ = raw.Field(reply, "size").AsInt64OK()
+	documents, _ = raw.Field(reply, "count").AsInt64OK()
+	return bytes, documents
 }
 
 // LacksIndex reports whether it is certain that no index begins with the field.

@@ -52,6 +52,10 @@ type Bookmark struct {
 	Rescanning bool     `json:"rescanning"`
 	Resynced   string   `json:"resynced"`
 
+	// InPart says that the bookmark is a part's. Its ranges are then its own share, and Elsewhere has the others.
+	InPart    bool    `json:"in_part,omitempty"`
+	Elsewhere []Share `json:"elsewhere,omitempty"`
+
 	ClusterTime clusterTime  `json:"cluster_time"`
 	Watermarks  []Watermark  `json:"positions"`
 	Census      Census       `json:"census"`

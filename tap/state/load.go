@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"tap-mongodb/singer/spelling"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -45,34 +47,61 @@ func load(text []byte, stream *plan.Stream) (*Bookmark, error) {
 	case *head.Format > format:
 		return nil, fmt.Errorf("it has format %d, from a newer release of this tap; upgrade the tap", *head.Format)
 	}
-	if err := validate()(text); err != nil {
-		return nil, err
+	b, err := Parse(text)
+	if err == nil && b.InPart { // the state has lost the key that makes it a part
+		b, err = Join(map[int]Bookmark{0: b})
 	}
-	b := &Bookmark{Rescans: []Rescan{}}
-	if err := singer.DecodeJSON(text, b); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if b.Format == 1 {
 		b.upgrade(stream)
 	}
-	for _, watermark := range b.Watermarks {
-		if watermark.From.Class() != watermark.Class || watermark.Last.Class() != watermark.Class {
-			return nil, fmt.Errorf("its %s position holds a value of another type", watermark.Class)
-		}
-	}
-	if b.Rescanning && (len(b.Rescans) == 0 || len(b.Ranges) == 0) {
-		return nil, errors.New("it is rescanning, with nothing to rescan")
-	}
-	for i, ids := range b.Ranges {
-		if b.rangeIndex(IDOf(ids)) != i {
-			return nil, errors.New("two of its ranges have the same end")
-		}
-	}
 	// The value may have been edited, or moved on by the Python tap.
 	if b.Value != "" && (b.Method == config.LogBased || (len(b.Ranges) == 0 && b.Value != b.highestObjectID())) {
-		return b, b.takeValue(b.Value)
+		return &b, b.takeValue(b.Value)
 	}
-	return b, nil
+	return &b, nil
+}
+
+// Parse reads one of this tap's own bookmarks as it is.
+func Parse(text []byte) (Bookmark, error) {
+	b := Bookmark{Rescans: []Rescan{}}
+	if text == nil {
+		return b, errors.New("it is missing")
+	}
+	if err := validate()(text); err != nil {
+		return b, err
+	}
+	if err := singer.DecodeJSON(text, &b); err != nil {
+		return b, err
+	}
+	return b, b.check()
+}
+
+// IsOfPart reports whether a bookmark is one that a split has shared.
+func IsOfPart(text []byte) bool { return gjson.GetBytes(text, "in_part").Bool() }
+
+// HasShare reports whether a part has any of a bookmark's ranges to read.
+func HasShare(text []byte) bool { return IsOfPart(text) && gjson.GetBytes(text, "ranges.0").Exists() }
+
+func (b Bookmark) check() error {
+	for _, watermark := range b.Watermarks {
+		if watermark.From.Class() != watermark.Class || watermark.Last.Class() != watermark.Class {
+			return fmt.Errorf("its %s position holds a value of another type", watermark.Class)
+		}
+	}
+	if b.Rescanning && (len(b.Rescans) == 0 || (len(b.Ranges) == 0 && !b.InPart)) {
+		return errors.New("it is rescanning, with nothing to rescan")
+	}
+	ends := map[RangeID]bool{}
+	for _, ids := range b.Ranges {
+		if ends[IDOf(ids)] {
+			return errors.New("two of its ranges have the same end")
+		}
+		ends[IDOf(ids)] = true
+	}
+	return nil
 }
 
 // upgrade takes the settings that an older bookmark does not record to be the present ones.

@@ -123,10 +123,13 @@ func (p RangeSplit) applyTo(b Bookmark) Bookmark {
 }
 
 func (b Bookmark) withRanges(ranges []raw.Range) Bookmark {
-	if b.Ranges = ranges; len(ranges) == 0 && b.Method == config.Incremental {
+	if b.Ranges = ranges; len(ranges) > 0 || b.InPart {
+		return b
+	}
+	if b.Method == config.Incremental {
 		b.Value = b.highestObjectID()
 	}
-	if len(ranges) == 0 && b.Rescanning {
+	if b.Rescanning {
 		b.Rescans, b.Rescanning = b.Rescans[1:], false
 	}
 	return b

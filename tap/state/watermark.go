@@ -12,6 +12,8 @@ type Watermark struct {
 	From  raw.Key   `json:"from"`
 	Last  raw.Key   `json:"last"`
 	Checksum
+	// BeforeSplit is set in a part, whose own checksum then starts from nothing.
+	BeforeSplit Checksum `json:"before_split,omitzero"`
 	// Assumed says that there is no checksum yet, and the window is taken as
 	// emitted. So it is with the Python tap's bookmarks, and with edited ones.
 	Assumed bool `json:"assumed,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -45,6 +46,31 @@ type storage interface {
 type receipt struct {
 	Run     string `json:"run"`
 	Through int    `json:"through"`
+	// Parts are the receipts of the runs whose states were merged into this one.
+	Parts []receipt `json:"parts,omitempty"`
+}
+
+func (r receipt) covers(run string, number int) bool {
+	return (r.Run == run && number <= r.Through) || slices.ContainsFunc(r.Parts, func(part receipt) bool { return part.covers(run, number) })
+}
+
+// MergeReceipts gives a state those of others, so that the next run removes the files of them all.
+func MergeReceipts(into *singer.State, from []*singer.State) {
+	var merged receipt
+	for _, state := range from {
+		var r receipt
+		if json.Unmarshal(state.Other(stateKey), &r) != nil {
+			continue
+		}
+		for _, each := range append(r.Parts, receipt{Run: r.Run, Through: r.Through}) {
+			if each.Run != "" && !merged.covers(each.Run, each.Through) {
+				merged.Parts = append(merged.Parts, each)
+			}
+		}
+	}
+	if merged.Parts != nil {
+		into.Swap(stateKey, merged)
+	}
 }
 
 // Store creates the files of one run.
@@ -106,7 +132,7 @@ func (s *Store) clean(ctx context.Context, loaded receipt) (removed int, err err
 			continue
 		}
 		number, _ := strconv.Atoi(parts[2])
-		if (parts[1] == loaded.Run && number <= loaded.Through) || time.Since(lastWrite[parts[1]]) > leftoverAge {
+		if loaded.covers(parts[1], number) || time.Since(lastWrite[parts[1]]) > leftoverAge {
 			if err := s.storage.remove(ctx, name); err != nil {
 				return removed, err
 			}
