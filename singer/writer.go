@@ -22,12 +22,13 @@ type Writer struct {
 	done     chan error
 
 	// Only the writing goroutine touches these.
-	out        io.Writer
-	state      *State
-	lastState  []byte
-	hasLines   bool // since the last STATE
-	hasCommits bool // likewise
-	err        error
+	out         io.Writer
+	state       *State
+	lastState   []byte
+	lastStateAt time.Time
+	lineBytes   int  // since the last STATE
+	hasCommits  bool // likewise
+	err         error
 }
 
 type request struct {
@@ -87,8 +88,10 @@ func (w *Writer) run(interval time.Duration) {
 				due = time.After(interval)
 			}
 		case <-due:
-			due = nil
-			w.writeState()
+			if due = time.After(interval); w.isWorthAState() {
+				due = nil
+				w.writeState()
+			}
 		}
 	}
 }
@@ -103,22 +106,29 @@ func (w *Writer) serve(r request) {
 	r.reply <- err
 }
 
+// isWorthAState keeps a large state from being most of the output. It waits for
+// ten times its size in other lines, or a second for each 10 kB, up to five minutes.
+func (w *Writer) isWorthAState() bool {
+	size := len(w.lastState)
+	return w.lineBytes >= 10*size || time.Since(w.lastStateAt) >= min(time.Duration(size/10_000)*time.Second, 5*time.Minute)
+}
+
 func (w *Writer) writeState() {
 	if w.state == nil {
 		return
 	}
-	if message := stateMessage(w.state); w.hasLines || !bytes.Equal(message, w.lastState) {
+	if message := stateMessage(w.state); w.lineBytes > 0 || !bytes.Equal(message, w.lastState) {
 		w.write(message)
 		w.lastState = message
 	}
-	w.hasLines, w.hasCommits = false, false
+	w.lineBytes, w.hasCommits, w.lastStateAt = 0, false, time.Now()
 }
 
 func (w *Writer) write(lines []byte) {
 	if w.err != nil || len(lines) == 0 {
 		return
 	}
-	w.hasLines = true
+	w.lineBytes += len(lines)
 	if _, err := w.out.Write(lines); err != nil {
 		w.err = fmt.Errorf("%w (%s)", ErrOutput, err.Error())
 	}

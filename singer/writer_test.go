@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -48,4 +51,21 @@ func TestProgressIsNotRecordedAfterAFailedWrite(t *testing.T) {
 	writer := singer.NewWriter(closed, singer.NewState(), 0)
 	err := writer.Write(t.Context(), []byte("{}\n"), func() { t.Error("it was committed") })
 	Equal(t, []bool{true, true}, []bool{errors.Is(err, singer.ErrOutput), errors.Is(writer.Close(), singer.ErrOutput)})
+}
+
+func TestALargeStateIsASmallShareOfTheOutput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		state, count := singer.NewState(), 0
+		state.Track("c", &count)
+		state.Track("others", strings.Repeat("x", 2_000_000))
+		var out bytes.Buffer
+		writer := singer.NewWriter(&out, state, time.Second)
+		Check(t, writer.Checkpoint(t.Context()))
+		for range 2 * 600 {
+			Check(t, writer.Write(t.Context(), []byte("{\"type\":\"RECORD\"}\n"), func() { count++ }))
+			time.Sleep(time.Second / 2)
+		}
+		Check(t, writer.Close())
+		Equal(t, 4, bytes.Count(out.Bytes(), []byte(`"STATE"`))) // at the start, every 200 seconds, and at the end
+	})
 }
