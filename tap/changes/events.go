@@ -52,11 +52,11 @@ func (f *Follower) route(events []source.Event) map[*member][]*source.Event {
 	routed, positions := map[*member][]*source.Event{}, map[*member]source.LogPosition{}
 	for i := range events {
 		event := &events[i]
-		members := f.byCollection[event.Collection]
+		members := f.byCollection[namespace{event.Database, event.Collection}]
 		if event.Collection == "" {
-			members = f.members
+			members = slices.DeleteFunc(slices.Clone(f.members), func(m *member) bool { return event.Database != "" && m.collection.Database != event.Database })
 		} else if event.RenamedTo != "" {
-			members = slices.Concat(members, f.byCollection[event.RenamedTo])
+			members = slices.Concat(members, f.byCollection[namespace{event.Database, event.RenamedTo}])
 		}
 		for _, m := range members {
 			position, known := positions[m]
@@ -118,6 +118,7 @@ func (m *member) emit(ctx context.Context, events []*source.Event) (err error) {
 	events = slices.DeleteFunc(events, func(event *source.Event) bool {
 		return !stream.Settings.Takes(event.Operation) || (event.Key == nil && !stream.TakesEventsAboutNoDocument())
 	})
+	events = withoutOverwritten(stream, events)
 	for len(events) > 0 && err == nil {
 		switch err = m.write(ctx, events); {
 		case errors.Is(err, output.ErrIDClash):
@@ -144,6 +145,7 @@ func (m *member) write(ctx context.Context, events []*source.Event) error {
 		return err
 	}
 	buffer := m.out.NewBuffer(reader, false)
+	defer buffer.Discard()
 	for i, event := range events {
 		row, wanted, err := resolver.row(ctx, event)
 		if err == nil && wanted {

@@ -79,10 +79,14 @@ type Follower struct {
 	run          *Run
 	watch        source.Watch
 	members      []*member // those that have not failed
-	byCollection map[string][]*member
+	byCollection map[namespace][]*member
 	now          source.Moment
 	progressed   func()
 }
+
+type namespace struct{ database, collection string }
+
+func namespaceOf(c source.Collection) namespace { return namespace{c.Database, c.Name} }
 
 var (
 	errSnapshotDue  = errors.New("a snapshot is due")

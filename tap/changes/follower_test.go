@@ -42,7 +42,7 @@ func (s *script) Changes(_ context.Context, _ *source.Watch, from source.LogPosi
 	s.steps = append(s.steps, fmt.Sprint("catch up to ", until.T))
 	changes := source.Changes{Reached: source.LogPosition{Time: until}, Last: true}
 	if from.Time.T < s.dropAt && s.dropAt <= until.T {
-		changes.Events = []source.Event{{Operation: "drop", Collection: "c", Position: source.LogPosition{Time: bson.Timestamp{T: s.dropAt}}}}
+		changes.Events = []source.Event{{Operation: "drop", Database: "db", Collection: "c", Position: source.LogPosition{Time: bson.Timestamp{T: s.dropAt}}}}
 	}
 	return each(changes)
 }
@@ -87,7 +87,7 @@ func (s *script) converge() []string {
 	run.NewReader = func(_ source.Collection, _ bson.D, after bson.Timestamp) Reader { s.after = after; return s }
 
 	f, m := run.newFollower(stream.Collection, ""), run.newMember(target.NewStream(stream, bookmark, log, meter.Task("c")))
-	f.members, f.byCollection["c"], f.progressed = []*member{m}, []*member{m}, func() {}
+	f.members, f.byCollection[namespaceOf(m.collection)], f.progressed = []*member{m}, []*member{m}, func() {}
 	f.now, _ = s.Now(t.Context())
 	Check(t, f.converge(t.Context()))
 	Check(t, target.Writer.Close())

@@ -22,9 +22,9 @@ const maxMatchedNames = 100
 var errStandalone = errors.New("LOG_BASED needs change streams, which a standalone server lacks; " +
 	"start mongod with --replSet and run rs.initiate() (one node is enough), or use INCREMENTAL or FULL_TABLE")
 
-// Followers gives each database one follower. Single collections get their own
-// only where their tokens or the user's rights demand it.
-// collections are all that the databases hold, selected or not.
+// Followers gives the whole deployment one follower, since each reads all of the
+// oplog. Databases and single collections get their own only where their tokens
+// or the user's rights demand it. collections are all that the databases hold, selected or not.
 func (r *Run) Followers(ctx context.Context, streams []*output.Stream, collections []source.Collection) (followers []*Follower) {
 	databases := map[string][]*member{}
 	for _, out := range streams {
@@ -39,24 +39,27 @@ func (r *Run) Followers(ctx context.Context, streams []*output.Stream, collectio
 		databases[collection.Database] = append(databases[collection.Database], r.newMember(out))
 	}
 
+	shared := r.deploymentFollower(ctx, databases)
+	if shared != nil {
+		followers = append(followers, shared)
+	}
 	for _, database := range slices.Sorted(maps.Keys(databases)) {
-		whole := r.newFollower(databases[database][0].collection, "")
-		apart := !r.Server.Causal || errors.Is(r.Deployment.Probe(ctx, whole.watch, r.Deployment.Present(r.Start)), source.ErrUnauthorized)
+		whole, apart := shared, false
+		if shared == nil || !slices.Contains(shared.watch.Databases, database) {
+			whole = r.newFollower(databases[database][0].collection, "")
+			followers, apart = append(followers, whole), !r.Server.Causal || errors.Is(r.probe(ctx, whole), source.ErrUnauthorized)
+		}
 		for _, m := range databases[database] {
-			f, name := whole, m.collection.Name
+			f := whole
 			if apart || m.position().Opaque() {
-				f = r.newFollower(m.collection, name)
+				f = r.newFollower(m.collection, m.collection.Name)
 				followers = append(followers, f)
 			}
-			f.members, f.byCollection[name] = append(f.members, m), append(f.byCollection[name], m)
+			f.members, f.byCollection[namespaceOf(m.collection)] = append(f.members, m), append(f.byCollection[namespaceOf(m.collection)], m)
 		}
-		hasUnselected := slices.ContainsFunc(collections, func(c source.Collection) bool {
-			return c.Database == database && !c.Computed() && whole.byCollection[c.Name] == nil
-		})
-		if hasUnselected && len(whole.byCollection) <= maxMatchedNames {
-			whole.watch.Only = slices.Sorted(maps.Keys(whole.byCollection))
-		}
-		followers = append(followers, whole)
+	}
+	for _, f := range followers {
+		f.leaveOutUnselected(collections)
 	}
 
 	isAhead := func(position source.LogPosition) bool { return CheckClock(position, r.Start) != nil }
@@ -75,8 +78,38 @@ func (r *Run) Followers(ctx context.Context, streams []*output.Stream, collectio
 	return followers
 }
 
+// deploymentFollower returns nil if there is just one database, or the deployment cannot be watched.
+func (r *Run) deploymentFollower(ctx context.Context, databases map[string][]*member) *Follower {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(databases)), func(name string) bool { return name == "admin" || name == "config" || name == "local" })
+	if len(names) < 2 || !r.Server.Causal {
+		return nil
+	}
+	f := r.newFollower(databases[names[0]][0].collection, "")
+	if f.watch.Databases = names; r.probe(ctx, f) != nil {
+		return nil
+	}
+	return f
+}
+
+func (r *Run) probe(ctx context.Context, f *Follower) error {
+	return r.Deployment.Probe(ctx, f.watch, r.Deployment.Present(r.Start))
+}
+
+// leaveOutUnselected has the server filter by name, if that leaves anything out.
+func (f *Follower) leaveOutUnselected(collections []source.Collection) {
+	names, databases := map[string]bool{}, map[string]bool{}
+	for selected := range f.byCollection {
+		names[selected.collection], databases[selected.database] = true, true
+	}
+	if f.watch.Collection == "" && len(names) <= maxMatchedNames && slices.ContainsFunc(collections, func(c source.Collection) bool {
+		return databases[c.Database] && !c.Computed() && !names[c.Name]
+	}) {
+		f.watch.Only = slices.Sorted(maps.Keys(names))
+	}
+}
+
 func (r *Run) newFollower(collection source.Collection, only string) *Follower {
-	return &Follower{run: r, watch: Watch(r.Settings, collection, only), byCollection: map[string][]*member{}}
+	return &Follower{run: r, watch: Watch(r.Settings, collection, only), byCollection: map[namespace][]*member{}}
 }
 
 // Watch describes the change stream for a collection's database or, with only, for the collection.

@@ -81,7 +81,11 @@ func (f *Follower) checkMargin(ctx context.Context) <-chan string {
 	}
 	server, watch, bookmark := f.run.Deployment, f.watch, f.earliest()
 	age, starts := time.Unix(int64(f.now.Cluster.T), 0).Sub(bookmark.Wall()), map[*member]time.Time{}
+	var database string
 	for _, m := range f.members {
+		if m.position() == bookmark {
+			database = m.collection.Database
+		}
 		starts[m] = m.position().Wall()
 		m.out.Task.Time("replication_lag_at_start", max(0, now.Sub(starts[m])))
 	}
@@ -95,7 +99,7 @@ func (f *Follower) checkMargin(ctx context.Context) <-chan string {
 		}
 		if age > 0 && server.SeemsLost(ctx, watch, source.Before(bookmark.Wall().Add(-age/4))) && !server.SeemsLost(ctx, watch, bookmark) {
 			warning <- fmt.Sprintf("a bookmark in %s came close to expiring: it was %s old, and the oplog holds little more. "+
-				"Run more often, or keep a longer oplog", watch.Database, age)
+				"Run more often, or keep a longer oplog", database, age)
 		}
 	}()
 	return warning

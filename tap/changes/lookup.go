@@ -42,7 +42,7 @@ func (l lookups) fetch(ctx context.Context, ids []bson.RawValue, budget int) (fo
 //
 // A later slice may so get an older document than an earlier one got. The event
 // that made the newer one then comes later still, and sets the row right.
-type lookAhead map[string]awaited // by collection
+type lookAhead map[namespace]awaited
 
 // awaited is a member, and where it stood when the change stream was opened.
 type awaited struct {
@@ -53,8 +53,8 @@ type awaited struct {
 func (f *Follower) newLookAhead() lookAhead {
 	l := lookAhead{}
 	for _, m := range f.members {
-		if len(f.byCollection[m.collection.Name]) == 1 { // an event has room for one member's document
-			l[m.collection.Name] = awaited{m, m.position()}
+		if len(f.byCollection[namespaceOf(m.collection)]) == 1 { // an event has room for one member's document
+			l[namespaceOf(m.collection)] = awaited{m, m.position()}
 		}
 	}
 	return l
@@ -64,7 +64,7 @@ func (l lookAhead) fill(ctx context.Context, events []source.Event) {
 	waiting := map[*member][]*source.Event{}
 	for i := range events {
 		event := &events[i]
-		a, ok := l[event.Collection]
+		a, ok := l[namespace{event.Database, event.Collection}]
 		if ok && needsLookup(a.member.out.Plan, event) && a.member.run.Settings.Takes(event.Operation) && !a.from.Covers(event.Position) {
 			waiting[a.member] = append(waiting[a.member], event)
 		}

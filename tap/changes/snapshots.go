@@ -18,14 +18,7 @@ func (f *Follower) beginSnapshots(ctx context.Context) error {
 	if len(due) == 0 {
 		return nil
 	}
-	var collections []source.Collection
-	var err error
-	if f.watch.Collection == "" {
-		collections, err = f.run.Deployment.Collections(ctx, f.watch.Database)
-	} else {
-		collections = make([]source.Collection, 1)
-		collections[0], err = f.run.Deployment.Refresh(ctx, due[0].collection)
-	}
+	collections, err := f.collectionsOf(ctx, due)
 	if err != nil {
 		return err
 	}
@@ -44,6 +37,24 @@ func (f *Follower) beginSnapshots(ctx context.Context) error {
 		return m.out.Commit(ctx, state.SnapshotBegun{Collection: found, At: time.Now(), ClusterTime: f.now.Cluster.T})
 	})
 	return context.Cause(ctx)
+}
+
+// collectionsOf returns those of the members as they are now, among others.
+func (f *Follower) collectionsOf(ctx context.Context, members []*member) (collections []source.Collection, err error) {
+	if f.watch.Collection != "" {
+		found, err := f.run.Deployment.Refresh(ctx, members[0].collection)
+		return []source.Collection{found}, err
+	}
+	listed := map[string]bool{}
+	for _, m := range members {
+		if database := m.collection.Database; !listed[database] {
+			found, err := f.run.Deployment.Collections(ctx, database)
+			if collections, listed[database] = append(collections, found...), true; err != nil {
+				return nil, err
+			}
+		}
+	}
+	return collections, nil
 }
 
 // beginRescans starts those whose snapshot is complete. They are scanned like it, in slices between catch-ups.

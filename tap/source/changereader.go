@@ -56,7 +56,7 @@ func (r *changeReader) readCursor(ctx context.Context, progressed func(), each f
 		// and a token as if it were there.
 		command = append(command, readConcern(r.until))
 	}
-	opened, err := r.client.open(ctx, r.watch.Database, command)
+	opened, err := r.client.open(ctx, r.watch.runsOn(), command)
 	if err != nil {
 		return r.client.adapt(ctx, r.watch, err, true)
 	}
@@ -107,7 +107,7 @@ func (r *changeReader) parse(documents []bson.Raw, split *fragments) ([]Event, e
 				continue
 			}
 		}
-		event, err := parseEvent(document, r.watch.Database, known)
+		event, err := parseEvent(document, known)
 		if err != nil {
 			return nil, err
 		}

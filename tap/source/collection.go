@@ -19,8 +19,8 @@ type Collection struct {
 	Kind string
 	// UUID is in hex. Views, DocumentDB and users without listCollections get none.
 	UUID string
-	// These two are false where the options cannot be seen.
-	Uncollated, LacksImages bool
+	// These are false where the options cannot be seen.
+	Uncollated, LacksImages, Clustered bool
 }
 
 // Exists reports whether the collection was there when it was listed.
@@ -90,6 +90,7 @@ func (c *Client) list(ctx context.Context, database string, filter bson.D) ([]Co
 		if options := raw.Document(info, "options"); options != nil {
 			images, _ := options.Lookup("changeStreamPreAndPostImages", "enabled").BooleanOK()
 			collection.Uncollated, collection.LacksImages = raw.Document(options, "collation") == nil, !images
+			collection.Clustered = raw.Document(options, "clusteredIndex") != nil
 		}
 		// Queryable Encryption keeps its own state in enxcol_.* collections.
 		if !strings.HasPrefix(collection.Name, "system.") && !strings.HasPrefix(collection.Name, "enxcol_.") {

@@ -15,7 +15,7 @@ type Event struct {
 	Operation string
 	// Collection is empty for an event about the whole database. RenamedTo is
 	// set for a rename within the database.
-	Collection, RenamedTo string
+	Database, Collection, RenamedTo string
 
 	// Key is the _id and the shard key. It is nil for an event about no document.
 	Key              bson.Raw
@@ -49,8 +49,9 @@ func (n names) of(bytes []byte) string {
 	return name
 }
 
-func parseEvent(document bson.Raw, database string, known names) (Event, error) {
+func parseEvent(document bson.Raw, known names) (Event, error) {
 	event := Event{Raw: document}
+	var to bson.Raw
 	for name, value := range raw.Fields(document) {
 		inner, _ := value.DocumentOK()
 		switch string(name) {
@@ -61,11 +62,9 @@ func parseEvent(document bson.Raw, database string, known names) (Event, error) 
 		case "clusterTime":
 			event.Position.Time = timestamp(value)
 		case "ns":
-			event.Collection = known.of(text(raw.Field(inner, "coll")))
+			event.Database, event.Collection = known.of(text(raw.Field(inner, "db"))), known.of(text(raw.Field(inner, "coll")))
 		case "to":
-			if string(text(raw.Field(inner, "db"))) == database {
-				event.RenamedTo = string(text(raw.Field(inner, "coll")))
-			}
+			to = inner
 		case "documentKey":
 			event.Key, event.ID = inner, raw.Field(inner, "_id")
 		case "fullDocument":
@@ -73,6 +72,9 @@ func parseEvent(document bson.Raw, database string, known names) (Event, error) 
 		case "fullDocumentBeforeChange":
 			event.Before = inner
 		}
+	}
+	if to != nil && string(text(raw.Field(to, "db"))) == event.Database {
+		event.RenamedTo = string(text(raw.Field(to, "coll")))
 	}
 	if len(event.Position.Token) < versionEnd || event.Operation == "" || event.Position.Time.IsZero() {
 		return event, errIncompleteEvent

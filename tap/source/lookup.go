@@ -15,10 +15,13 @@ import (
 // One query for many ids costs the server a fraction of updateLookup, and finds
 // a document whose shard key has changed, which updateLookup misses.
 func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.Raw, err error) {
+	if r.collection.Clustered {
+		ids = ids[:min(len(ids), maxUnions)]
+	}
 	var documents []bson.Raw
 	for overflows := true; overflows; {
 		err := r.client.retry(ctx, func(func()) error {
-			opened, err := r.findByID(ctx, idIn(ids), bson.E{Key: "batchSize", Value: 2*len(ids) + 1})
+			opened, err := r.openLookup(ctx, ids)
 			if err != nil {
 				return err
 			}
@@ -52,6 +55,30 @@ func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.R
 		found[i] = present[string(text)]
 	}
 	return found, nil
+}
+
+// maxUnions keeps a lookup within its first batch.
+const maxUnions = firstBatchSize/2 - 1
+
+// openLookup asks a clustered collection for each _id apart. For $in, it would read all that lies between them.
+func (r Reader) openLookup(ctx context.Context, ids []bson.RawValue) (*cursor, error) {
+	if r.collection.Clustered {
+		var stages []any
+		asked := map[string]bool{}
+		for _, id := range ids {
+			var stage any = bson.M{"$match": raw.And(r.filter, bson.D{{Key: "_id", Value: bson.M{"$eq": id}}})}
+			if stages != nil {
+				stage = bson.M{"$unionWith": bson.M{"coll": r.collection.Name, "pipeline": bson.A{stage}}}
+			}
+			if identity := string(raw.AppendIdentity(nil, id)); !asked[identity] {
+				stages, asked[identity] = append(stages, stage), true
+			}
+		}
+		if opened, err := r.open(ctx, r.aggregation(stages...), access{onPrimary: r.readsShardSecondaries()}); !isRefusal(err) {
+			return opened, err
+		}
+	}
+	return r.findByID(ctx, idIn(ids), bson.E{Key: "batchSize", Value: 2*len(ids) + 1})
 }
 
 // evaluate runs stages on documents that are not in the collection, under its

@@ -30,7 +30,7 @@ func (c *Client) probe(ctx context.Context, w Watch, from LogPosition, limit tim
 		for {
 			// The server checks the oplog only once it reads, and then reads until
 			// it finds an event. If the time runs out, the check has passed.
-			opened, err := c.open(ctx, w.Database, append(w.command(from, 1), bson.E{Key: "maxTimeMS", Value: limit.Milliseconds()}))
+			opened, err := c.open(ctx, w.runsOn(), append(w.command(from, 1), bson.E{Key: "maxTimeMS", Value: limit.Milliseconds()}))
 			if err == nil {
 				opened.batches.SetMaxAwaitTime(50 * time.Millisecond)
 				if first, _ := opened.next(ctx); len(first) == 0 && c.Server.Sharded {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +23,8 @@ type Watch struct {
 	// that matter, or is nil to take them all.
 	Collection string
 	Only       []string
+	// Databases, if set, has the whole deployment watched, for these. Database is then any one of them.
+	Databases []string
 	// Readable is any collection that the user may read.
 	Readable string
 
@@ -52,6 +56,27 @@ const (
 	oversizeTrim
 )
 
+// runsOn returns the database that the command is sent to.
+func (w *Watch) runsOn() string {
+	if w.Databases != nil {
+		return "admin"
+	}
+	return w.Database
+}
+
+// databaseFilter uses patterns, since the server makes one of each name in an $in and tries them all on each oplog entry.
+func (w *Watch) databaseFilter() bson.M {
+	var patterns bson.A
+	for names := range slices.Chunk(w.Databases, 100) {
+		quoted := make([]string, len(names))
+		for i, name := range names {
+			quoted[i] = regexp.QuoteMeta(name)
+		}
+		patterns = append(patterns, bson.Regex{Pattern: "^(?:" + strings.Join(quoted, "|") + ")$"})
+	}
+	return bson.M{"ns.db": bson.M{"$in": patterns}}
+}
+
 func (w *Watch) target() any {
 	if w.Collection == "" {
 		return 1
@@ -80,6 +105,9 @@ func (w *Watch) command(from LogPosition, firstBatch int) bson.D {
 	}
 
 	stages := bson.A{bson.M{"$changeStream": options}}
+	if w.Databases != nil {
+		options["allChangesForCluster"], stages = true, append(stages, bson.M{"$match": w.databaseFilter()})
+	}
 	if w.Only != nil && w.Collection == "" {
 		// $out and a rename onto a collection name it only in "to".
 		stages = append(stages, bson.M{"$match": bson.M{"$or": bson.A{
