@@ -9,12 +9,19 @@ import (
 	"tap-mongodb/tap/state"
 )
 
+// A document over largeDocument bytes takes some of a run's largeRoom until it is flushed.
+const (
+	largeDocument = 4 << 20
+	largeRoom     = 2
+)
+
 // Buffer collects one goroutine's rows of one snapshot, or of one batch of
 // events, until they are flushed. Discard must follow.
 type Buffer struct {
 	stream   *Stream
 	ids      IDClasses
 	renderer *Renderer
+	held     int64         // of the target's room for large documents
 	divert   RecordFunc    // nil unless the target diverts
 	only     int           // the one output that gets the rows, or -1
 	files    []*batch.File // one for each output; nil if the rows become RECORDs
@@ -40,6 +47,11 @@ func (b *Buffer) Add(ctx context.Context, row *record.Row) error {
 	if err := b.stream.quote(ctx, row, b.ids); err != nil {
 		return err
 	}
+	if len(row.Document) > largeDocument && b.held == 0 {
+		if err := b.waitForRoom(ctx); err != nil {
+			return err
+		}
+	}
 	if b.divert == nil && b.only < 0 && !b.UsesFiles() {
 		return b.renderer.Add(row)
 	}
@@ -53,6 +65,29 @@ func (b *Buffer) Add(ctx context.Context, row *record.Row) error {
 		}
 		return nil
 	})
+}
+
+// waitForRoom bounds the large documents that all of a run's streams render at
+// once. Each takes its size again as JSON, and several times that through a map or into columns.
+func (b *Buffer) waitForRoom(ctx context.Context) error {
+	weight, settings := int64(1), b.stream.Plan.Settings
+	if b.renderer.mappers[0] != nil || len(b.renderer.mappers) > 1 || (b.UsesFiles() && settings.Batch.Encoding.Format != "jsonl") {
+		weight = largeRoom
+	}
+	if b.stream.target.room().Acquire(ctx, weight) != nil {
+		return context.Cause(ctx)
+	}
+	b.held = weight
+	return nil
+}
+
+// leaveRoom lets go of the buffers that a large document has grown.
+func (b *Buffer) leaveRoom() {
+	if b.held > 0 {
+		b.renderer = NewRenderer(b.stream.Plan, b.renderer.version, b.stream.Log)
+		b.stream.target.room().Release(b.held)
+		b.held = 0
+	}
 }
 
 // Only has the rows that are added go to just one of the stream's outputs.
@@ -88,7 +123,7 @@ func (b *Buffer) Full() bool {
 			return true
 		}
 	}
-	return len(b.renderer.Lines) >= b.stream.target.ChunkBytes
+	return b.held > 0 || len(b.renderer.Lines) >= b.stream.target.ChunkBytes
 }
 
 // Flush writes all that was added, and then records the progress that it completes.
@@ -122,11 +157,13 @@ func (b *Buffer) Flush(ctx context.Context, progress ...state.Progress) error {
 	s.Task.Add(r.records, size, len(finished))
 	clear(b.files)
 	r.Lines, r.records, r.now = r.Lines[:0], 0, time.Now()
+	b.leaveRoom()
 	return nil
 }
 
 // Discard drops what was not flushed.
 func (b *Buffer) Discard() {
+	b.leaveRoom()
 	for _, file := range b.files {
 		if file != nil {
 			file.Discard()

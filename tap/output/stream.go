@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"tap-mongodb/singer"
 	"tap-mongodb/tap/output/batch"
 	"tap-mongodb/tap/plan"
@@ -34,6 +36,14 @@ type Target struct {
 	OnFailure func(*Stream, error)
 	// Divert, if set, gets the records in place of the writer.
 	Divert Divert
+
+	makeRoom  sync.Once
+	largeRoom *semaphore.Weighted
+}
+
+func (t *Target) room() *semaphore.Weighted {
+	t.makeRoom.Do(func() { t.largeRoom = semaphore.NewWeighted(largeRoom) })
+	return t.largeRoom
 }
 
 // Divert returns a function for one goroutine's records.
