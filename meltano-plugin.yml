@@ -67,5 +67,5 @@ settings:
 - {name: flattening_max_depth, kind: integer, description: "How many levels to expand. Required when flattening is on."}
 - {name: flattening_max_key_length, kind: integer, description: "Column names of this length or more are abbreviated."}
 - {name: flattening_separator, kind: string, description: "Joins the parts of a flattened name."}
-- {name: max_parallelism, kind: integer, description: "The most cursors that scans open at once. Change streams and their snapshots have as many again. Defaults to twice the cores, at most 4."}
+- {name: max_parallelism, kind: integer, description: "The most cursors that scans open at once. Change streams and their snapshots have as many again. Defaults to twice the cores, at most 4; and to 24 for small collections on a distant server."}
 # end generated

@@ -30,7 +30,7 @@ func (p *pipeline) scanAndEvent(document string) Object {
 	p.Update("c", `{}`, `{"$set": {"passing": 1}}`)
 	p.Update("c", `{}`, `{"$unset": {"passing": 1}}`)
 	records = append(records, p.run().Records()...)
-	Equal(p.t, 4, len(records))
+	Equal(p.t, 3, len(records))
 	for _, record := range records {
 		for _, name := range []string{"replication_key", "operation_type", "cluster_time", "namespace", "namespace__database"} {
 			delete(record, name)
@@ -220,7 +220,7 @@ func TestAStreamMapCannotBeUndoneByOtherColumns(t *testing.T) {
 	p.fork(`{"event_fields": "update_description"}`).fails("update_description would still hold", "exclude_fields")
 
 	Equal(t, 0, len(p.fork(`{"stream_maps": {"c": {"__key_properties__": ["replication_key"]}}}`).run().Of("ACTIVATE_VERSION")))
-	p.fork(`{"stream_maps": {"c": {"hash": "md5(pin)", "__key_properties__": ["hash"]}}}`).fails("the key hash is null", "object_id")
+	p.fork(`{"stream_maps": {"c": {"hash": "md5(_.get('none'))", "__key_properties__": ["hash"]}}}`).fails("the key hash is null", "object_id")
 }
 
 func TestFlatteningOverObjectIDsAndDates(t *testing.T) {

@@ -103,8 +103,8 @@ func TestTheWindowIsBounded(t *testing.T) {
 	p.insertID(late)
 	p.emits(late.Hex(), recent.Hex())
 	p.Fill("numbers", 11000, 1, 0)
-	Equal(t, 10001, len(p.mirrors("numbers").Records()))
-	if len(p.state) > size+20 || size > 2100 {
+	Equal(t, true, len(p.mirrors("numbers").Records()) < 10001/50)
+	if len(p.state) > size+20 || size > 2800 {
 		t.Fatalf("the state is not small: %s", p.state)
 	}
 }

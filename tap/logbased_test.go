@@ -45,6 +45,7 @@ func TestADeleteWinsOverAnUpdateWhoseDocumentIsGone(t *testing.T) {
 	p.run()
 	noDeletes := p.fork(`{"operation_types": ["insert", "update"]}`)
 	noDeletes.state = p.state
+	p.set(`{"event_fields": ["wall_time"]}`) // or the update would be left out
 	p.Update("c", `{}`, `{"$set": {"a": 1}}`)
 	p.Delete("c", `{}`)
 	out := p.emits("1", "1")

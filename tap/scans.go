@@ -24,15 +24,46 @@ func (r *run) untilProgress() (_ context.Context, progressed func()) {
 	return ctx, sync.OnceFunc(func() { context.AfterFunc(r.limited, func() { cancel(context.Cause(r.limited)) }) })
 }
 
+// scanSmall syncs the INCREMENTAL streams whose collections are small, and returns
+// the other streams. Their cost is in round trips, so many are read at once.
+func (r *run) scanSmall(streams []*output.Stream) []*output.Stream {
+	var group errgroup.Group
+	if group.SetLimit(r.settings.Parallelism); r.client.IsDistant() {
+		group.SetLimit(r.settings.DistantQueries)
+	}
+	for _, s := range inTurn(streams) {
+		if s.Plan.Method != config.Incremental {
+			continue
+		}
+		group.Go(func() error {
+			reader, err := incremental.IfSmall(r.limited, s, r.client.Reader(s.Plan.Collection, nil, r.start.Cluster))
+			if err == nil && reader != nil {
+				err = incremental.Sync(r.limited, s, reader, r.start.Wall, nil)
+			}
+			if err == nil && reader != nil { // any other takes the ordinary way, which also deals with errors
+				s.Finish(r.limited, nil)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return slices.DeleteFunc(streams, func(s *output.Stream) bool {
+		done, _ := s.Outcome()
+		return done
+	})
+}
+
+func inTurn(streams []*output.Stream) []*output.Stream {
+	return slices.SortedStableFunc(slices.Values(streams), func(a, b *output.Stream) int { return cmp.Compare(a.Bookmark().ReadAt, b.Bookmark().ReadAt) })
+}
+
 // scanInTurn scans streams, those that have
 // waited longest first. The ones that start at once are sure to make progress,
 // and so use up their turn. The others keep their place until they finish.
 func (r *run) scanInTurn(streams []*output.Stream, scan func(context.Context, *output.Stream, func()) error) {
-	streams = slices.Clone(streams)
-	slices.SortStableFunc(streams, func(a, b *output.Stream) int { return cmp.Compare(a.Bookmark().ReadAt, b.Bookmark().ReadAt) })
 	var group errgroup.Group
 	group.SetLimit(r.settings.Parallelism)
-	for place, s := range streams {
+	for place, s := range inTurn(streams) {
 		group.Go(func() (err error) {
 			ctx, progressed := r.limited, func() {}
 			if place < r.settings.Parallelism {

@@ -195,7 +195,7 @@ func (r *run) readStreams(p *plan.Plan) {
 	case <-time.After(cmp.Or(r.settings.RunLimit()/2, math.MaxInt64)):
 	}
 
-	r.scanInTurn(slices.DeleteFunc(slices.Clone(r.streams), isLogBased), r.scan)
+	r.scanInTurn(r.scanSmall(slices.DeleteFunc(slices.Clone(r.streams), isLogBased)), r.scan)
 	close(scansDone)
 	following.Wait()
 }

@@ -82,10 +82,12 @@ type Settings struct {
 	Resync    singer.Object `json:"resync"`
 
 	// Load derives the rest from the above.
-	Address *address.Address   `json:"-"`
-	Stages  source.Pipeline    `json:"-"`
-	Start   source.LogPosition `json:"-"`
-	Maps    *streammap.Maps    `json:"-"`
+	// DistantQueries is how many small collections are read at once from a distant server.
+	DistantQueries int                `json:"-"`
+	Address        *address.Address   `json:"-"`
+	Stages         source.Pipeline    `json:"-"`
+	Start          source.LogPosition `json:"-"`
+	Maps           *streammap.Maps    `json:"-"`
 
 	wanted, unwanted []collectionPattern
 	rules, resyncs   []Rule
@@ -135,6 +137,7 @@ func (s *Settings) prepare() (err error) {
 		s.Database = cmp.Or(s.Database, s.Address.Database)
 	}
 	// Cursors spend much of their time waiting for the server.
+	s.DistantQueries = cmp.Or(s.Parallelism, 24)
 	s.Parallelism = cmp.Or(s.Parallelism, min(4, 2*runtime.GOMAXPROCS(0)))
 	if s.StartDate.Unix() <= 0 {
 		s.StartDate = time.Time{} // the Python tap's default is the epoch

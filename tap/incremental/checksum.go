@@ -8,14 +8,19 @@ import (
 	"tap-mongodb/tap/state"
 )
 
-// checksum is that of one document. Under a replication key it covers the
-// content, so that a second edit within one tick of the key shows too.
-func (k keys) checksum(document bson.Raw) state.Checksum {
-	if !k.areIDs() {
-		return state.Checksum{Count: 1, Sum: xxhash.Sum64(k.mask.Apply(document))}
+// checksum returns a document's bucket and hash. Under a replication key that
+// covers the content, so that a second edit within one tick of the key shows too.
+func (k keys) checksum(document bson.Raw) (bucket int, hash uint64) {
+	if bucket, hash = hashID(document); !k.areIDs() {
+		hash = xxhash.Sum64(k.mask.Apply(document))
 	}
-	id := raw.Field(document, "_id")
-	return state.Checksum{Count: 1, Sum: xxhash.Sum64(id.Value) + uint64(id.Type)}
+	return bucket, hash
+}
+
+func hashID(document bson.Raw) (bucket int, hash uint64) {
+	id := idOf(document)
+	hash = xxhash.Sum64(id.Value) + uint64(id.Type)
+	return int(hash % state.BucketCount), hash
 }
 
 // summer sums documents into the windows that hold their keys.
@@ -32,6 +37,9 @@ type window struct {
 	// The keys up to summed, or all of them, are in the watermark's checksum already.
 	summed    bson.RawValue
 	allSummed bool
+	// So are the documents of the unchanged buckets, up to a key.
+	unchanged        state.BucketSet
+	unchangedThrough bson.RawValue
 }
 
 func (k keys) newSummer(watermarks []state.Watermark) *summer {
@@ -47,6 +55,7 @@ func (k keys) newSummer(watermarks []state.Watermark) *summer {
 func (k keys) newScanSummer(watermarks []state.Watermark) *summer {
 	s := k.newSummer(watermarks)
 	for i, w := range watermarks {
+		s.windows[i].unchanged, s.windows[i].unchangedThrough = w.Unchanged, w.UnchangedThrough.Value()
 		if w.Unread != nil {
 			s.windows[i].summed = w.Unread.After.Value()
 		} else {
@@ -59,10 +68,34 @@ func (k keys) newScanSummer(watermarks []state.Watermark) *summer {
 // Add implements snapshot.Summer.
 func (s *summer) Add(document bson.Raw) {
 	for i := range s.windows {
-		if w := &s.windows[i]; !w.allSummed && s.holds(w, document) {
-			s.sums[i] = s.sums[i].Plus(s.keys.checksum(document))
+		if w := &s.windows[i]; !w.allSummed && s.holds(w, document) && !s.isUnchanged(w, document) {
+			s.sums[i].Add(s.keys.checksum(document))
 		}
 	}
+}
+
+// Skips implements snapshot.Summer. A document with several keys may be new under any of them.
+func (s *summer) Skips(document bson.Raw) bool {
+	for i := range s.windows {
+		if s.isUnchanged(&s.windows[i], document) {
+			count := 0
+			s.keys.each(document, func(bson.RawValue) { count++ })
+			return count == 1
+		}
+	}
+	return false
+}
+
+// isUnchanged reports whether the check of the last window has covered a document.
+func (s *summer) isUnchanged(w *window, document bson.Raw) (found bool) {
+	if w.unchanged == 0 {
+		return false
+	}
+	s.keys.each(document, func(key bson.RawValue) {
+		found = found || (raw.ClassOf(key.Type) == w.class && (!s.keys.hasWindow(w.class) || raw.Compare(key, w.unchangedThrough) <= 0))
+	})
+	bucket, _ := hashID(document)
+	return found && w.unchanged.Has(bucket)
 }
 
 // Take implements snapshot.Summer.
@@ -71,17 +104,9 @@ func (s *summer) Take() (sums state.Checksummed) {
 	return sums
 }
 
-func (s *summer) holds(w *window, document bson.Raw) bool {
-	if s.keys.areIDs() {
-		return w.holds(raw.Field(document, "_id"))
-	}
-	found, ordered := false, false
-	raw.Along(document, s.keys.path, func(key bson.RawValue, _ bool) {
-		if s.keys.isOrdered(key) {
-			found, ordered = found || w.holds(key), true
-		}
-	})
-	return found || (w.class == raw.Other && !ordered)
+func (s *summer) holds(w *window, document bson.Raw) (found bool) {
+	s.keys.each(document, func(key bson.RawValue) { found = found || w.holds(key) || (w.class == raw.Other && key.IsZero()) })
+	return found
 }
 
 func (w *window) holds(key bson.RawValue) bool {

@@ -56,6 +56,24 @@ func (k keys) isOrdered(key bson.RawValue) bool {
 	return k.hasWindow(class) && raw.Compare(key, keyFloors[class]) >= 0
 }
 
+// each calls visit for a document's keys that have an order, or once with the zero value if it has none.
+func (k keys) each(document bson.Raw, visit func(key bson.RawValue)) {
+	if k.areIDs() {
+		visit(idOf(document))
+		return
+	}
+	ordered := false
+	raw.Along(document, k.path, func(key bson.RawValue, _ bool) {
+		if k.isOrdered(key) {
+			ordered = true
+			visit(key)
+		}
+	})
+	if !ordered {
+		visit(bson.RawValue{})
+	}
+}
+
 // filter matches the documents of a class whose replication key is in a range.
 func (k keys) filter(class raw.Class, within raw.Range) bson.D {
 	if class != raw.Other {
@@ -87,6 +105,9 @@ func (k keys) unreadFilter(watermarks []state.Watermark) bson.D {
 
 // highestIn returns a document's highest replication key of a class, if it has one.
 func (k keys) highestIn(document bson.Raw, class raw.Class) (highest raw.Key, inArray bool) {
+	if k.areIDs() {
+		return raw.KeyOf(idOf(document)), false
+	}
 	raw.Along(document, k.path, func(key bson.RawValue, nested bool) {
 		if raw.ClassOf(key.Type) == class {
 			highest, inArray = raw.Max(highest, raw.KeyOf(key)), nested

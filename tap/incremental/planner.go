@@ -53,7 +53,7 @@ func (p planner) plan(ctx context.Context) (next state.IncrementPlanned, err err
 		lowest := p.lowestKey(watermark.Class)
 		if backdated && p.keys.hasWindow(watermark.Class) && raw.Compare(lowest.Value(), watermark.From.Value()) < 0 {
 			p.log.Info(fmt.Sprintf("reading all %s ids again: some arrived far behind the highest. %s", watermark.Class, useAnotherMethod))
-			watermark.Checksum, unread = state.Checksum{}, &raw.Range{From: lowest}
+			watermark.Checksum, watermark.Unchanged, unread = state.Checksum{}, 0, &raw.Range{From: lowest}
 		}
 		switch {
 		case unread == nil:
@@ -69,7 +69,7 @@ func (p planner) plan(ctx context.Context) (next state.IncrementPlanned, err err
 	}
 	for _, old := range p.bookmark.Watermarks {
 		if _, moved := state.WatermarkOf(next.Watermarks, old.Class); !moved {
-			old.Unread = nil
+			old.Unread, old.Unchanged = nil, 0
 			next.Watermarks = append(next.Watermarks, old) // its documents are all gone, for now
 		}
 	}
@@ -88,7 +88,7 @@ func (p planner) advance(ctx context.Context, top raw.Key) (next state.Watermark
 	next = state.Watermark{Class: class, From: old.From, Last: top}
 	if p.keys.hasWindow(class) {
 		next.Last = raw.Max(top, old.Last)
-		if next.Last != old.Last || class == raw.ObjectID || class == raw.Date {
+		if next.Last != old.Last || old.Count > windowKeys+windowKeys/20 || class == raw.ObjectID || class == raw.Date {
 			start, err := p.windowStart(ctx, next)
 			if err != nil {
 				return next, nil, err
@@ -102,19 +102,17 @@ func (p planner) advance(ctx context.Context, top raw.Key) (next state.Watermark
 		return next, &raw.Range{From: old.From}, nil
 	}
 
-	intact, err := p.checkWindow(ctx, old, &next)
-	switch {
-	case err != nil || (intact && next.Last == old.Last):
+	switch unread, err = p.checkWindow(ctx, old, &next); {
+	case err != nil || (unread == nil && next.Last == old.Last):
 		return next, nil, err
-	case intact:
+	case unread == nil:
 		return next, &raw.Range{After: old.Last}, nil
-	case old.From == class.Floor() && p.keys.areIDs() && class != raw.Number && old.Count > 1:
+	case old.From == class.Floor() && p.keys.areIDs() && class != raw.Number && old.Count > 1 && unread.From == old.From:
 		p.log.Info(fmt.Sprintf("reading all %s ids again: they arrive in no order, and some were added or deleted. %s", class, useAnotherMethod))
 	default:
 		p.log.Info(fmt.Sprintf("reading the latest keys of type %s again: some arrived late, or were changed or deleted", class))
 	}
-	next.Checksum = state.Checksum{}
-	return next, &raw.Range{From: old.From}, nil
+	return next, unread, nil
 }
 
 // lowestKey is where a class begins: at start_date, if its keys hold a time.
@@ -145,43 +143,10 @@ func (p planner) windowStart(ctx context.Context, next state.Watermark) (start r
 		var document bson.Raw
 		document, err = p.reader.Top(ctx, p.keys.field, window, windowKeys-1)
 		start, _ = p.keys.highestIn(document, next.Class)
-	case raw.IsInteger(last):
+	default:
 		start, err = p.reader.TopID(ctx, window, windowKeys-1)
 	}
 	return cmp.Or(start, next.From), err
-}
-
-// checkWindow reports whether the server still has exactly what was emitted in
-// the old window. It sums the part that is in the next one too.
-func (p planner) checkWindow(ctx context.Context, old state.Watermark, next *state.Watermark) (intact bool, err error) {
-	if p.settings.LateSeconds == 0 && p.keys.areIDs() && old.Class != raw.ObjectID {
-		return true, nil
-	}
-	window := raw.Range{From: old.From, Through: old.Last}
-	if old.Assumed {
-		window.From = next.From
-	}
-	var found state.Checksum
-	kept := p.keys.newSummer([]state.Watermark{*next})
-	sum := func(documents []bson.Raw, _ bool) error {
-		for _, document := range documents {
-			found = found.Plus(p.keys.checksum(document))
-			kept.Add(document)
-		}
-		return nil
-	}
-	restart := func() error {
-		found = state.Checksum{}
-		kept.Take()
-		return nil
-	}
-	if p.keys.areIDs() {
-		err = p.reader.ScanIDs(ctx, window, sum)
-	} else {
-		err = p.reader.ScanRows(ctx, p.keys.filter(old.Class, window), restart, sum)
-	}
-	next.Checksum = kept.Take()[0]
-	return found == old.Checksum || old.Assumed, err
 }
 
 // highestKeys returns the highest key of each class that the collection holds.
@@ -190,17 +155,22 @@ func (p planner) highestKeys(ctx context.Context) ([]raw.Key, error) {
 		return p.reader.HighestIDs(ctx)
 	}
 	field, collection := p.keys.field, p.reader.Collection()
+	var tops map[raw.Class]raw.Key // nil unless one pass has found them all
 	if !collection.Computed() && p.reader.LacksIndex(ctx, field) {
+		tops = p.reader.HighestByClass(ctx, field)
 		p.log.Warn(fmt.Sprintf("the replication key has no index, so each run searches the whole collection; "+
 			"create one with db.getCollection(%q).createIndex({%q: 1, \"_id\": 1})", collection.Name, field))
 	}
 	highest := []raw.Key{{}} // raw.Other
 	for _, class := range p.keys.classes {
-		top, err := p.highestKey(ctx, class)
+		top, err := tops[class], error(nil)
+		if tops == nil {
+			top, err = p.highestKey(ctx, class)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if top.IsZero() {
+		if top.IsZero() || !p.keys.isOrdered(top.Value()) {
 			continue
 		}
 		highest = append(highest, top)

@@ -85,7 +85,7 @@ func TestAWatermarkReadsNoMoreThanItMust(t *testing.T) {
 	Equal(t, []int{900, 550, 500}, m.run(t, 900, 550, 500))
 	Equal(t, nil, m.run(t))
 	Equal(t, []int{490}, m.run(t, 490))
-	Equal(t, []int{550, 520, 500, 490}, m.run(t, 520))           // late, within the window
+	Equal(t, []int{520, 500, 490}, m.run(t, 520))                // late, within the window
 	Equal(t, []int{900, 800, 550, 520, 500, 490}, m.run(t, 800)) // behind it
 	Equal(t, nil, m.run(t))
 }

@@ -24,6 +24,7 @@ type Reader interface {
 	ScanIDs(ctx context.Context, ids raw.Range, each source.BatchFunc) error
 	CountIDs(ctx context.Context, ids raw.Range) (int64, error)
 	Estimate(ctx context.Context) (count int64, hasOrphans bool, err error)
+	HighestByClass(ctx context.Context, field string) map[raw.Class]raw.Key
 	LacksIndex(ctx context.Context, field string) bool
 	CatchUp(ctx context.Context) error
 }

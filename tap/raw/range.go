@@ -21,6 +21,11 @@ func Point(value bson.RawValue) Range {
 	return Range{From: KeyOf(value), Through: KeyOf(value)}
 }
 
+// Holds reports whether the range has a value that has a Point.
+func (r Range) Holds(value bson.RawValue) bool {
+	return Compare(value, r.From.Value()) >= 0 && Compare(value, r.After.Value()) > 0 && (r.Through.IsZero() || Compare(value, r.Through.Value()) <= 0)
+}
+
 // Spanning returns the least range that holds two which came from Point or Spanning.
 func (r Range) Spanning(other Range) Range {
 	if r.From.IsZero() || other.From.IsZero() {

@@ -30,6 +30,9 @@ func (s *Scanner) scanRows(ctx context.Context, reader Reader) error {
 		for _, document := range documents {
 			row := record.ScannedRow(document, 0)
 			row.Suffix = keys.suffix(row)
+			if sums.Skips(document) {
+				continue
+			}
 			err := buffer.Add(ctx, &row)
 			sums.Add(document)
 			if err == nil && buffer.Full() {
@@ -53,9 +56,9 @@ func (s *Scanner) scanRows(ctx context.Context, reader Reader) error {
 type rowKeys struct {
 	mask        *record.Mask
 	classes     raw.ClassSet
-	repeated    map[string]bool
-	allRepeated bool // the server's idea of equal ids may not be ours
-	allHashed   bool // rows of other runs may have the same _id
+	repeated    map[uint64]struct{} // hashes of _ids
+	allRepeated bool                // the server's idea of equal ids may not be ours
+	allHashed   bool                // rows of other runs may have the same _id
 	copies      map[uint64]int
 	text        []byte
 }
@@ -63,19 +66,21 @@ type rowKeys struct {
 func (s *Scanner) newRowKeys(ctx context.Context, reader Reader) (*rowKeys, error) {
 	collection := reader.Collection()
 	keys := &rowKeys{
-		mask: s.Out.Plan.Format.Mask, repeated: map[string]bool{}, copies: map[uint64]int{},
+		mask: s.Out.Plan.Format.Mask, repeated: map[uint64]struct{}{}, copies: map[uint64]int{},
 		allHashed: s.Out.Plan.KeyPath != nil && collection.Kind == "timeseries",
 	}
 	var search bson.D // all rows, not only this run's
 	if keys.allHashed {
 		search = s.Search
 	}
-	classes, repeated, err := reader.RowIDs(ctx, search)
-	for _, id := range repeated {
-		keys.repeated[string(raw.AppendIdentity(nil, id))] = true
-	}
-	keys.classes, keys.allRepeated = classes, !collection.Uncollated && len(repeated) > 0
+	classes, err := reader.RowIDs(ctx, search, func(id bson.RawValue) { keys.repeated[keys.hashID(id)] = struct{}{} })
+	keys.classes, keys.allRepeated = classes, !collection.Uncollated && len(keys.repeated) > 0
 	return keys, err
+}
+
+func (k *rowKeys) hashID(id bson.RawValue) uint64 {
+	k.text = raw.AppendIdentity(k.text[:0], id)
+	return xxhash.Sum64(k.text)
 }
 
 // Holds implements output.IDClasses.
@@ -86,8 +91,7 @@ func (k *rowKeys) Holds(_ context.Context, class raw.Class) (bool, error) {
 func (k *rowKeys) suffix(row record.Row) []byte {
 	shared := row.ID.IsZero() || k.allRepeated
 	if !shared && len(k.repeated) > 0 {
-		k.text = raw.AppendIdentity(k.text[:0], row.ID)
-		shared = k.repeated[string(k.text)]
+		_, shared = k.repeated[k.hashID(row.ID)]
 	}
 	if !shared && !k.allHashed {
 		return nil

@@ -37,12 +37,14 @@ type Reader interface {
 	Split(ctx context.Context, ids raw.Range, parts, documentBytes int) ([]raw.Range, int64, error)
 	HasFewMatches(ctx context.Context, only bson.D) (bool, error)
 	ScanRows(ctx context.Context, search bson.D, restart func() error, each source.BatchFunc) error
-	RowIDs(ctx context.Context, search bson.D) (raw.ClassSet, []bson.RawValue, error)
+	RowIDs(ctx context.Context, search bson.D, repeated func(id bson.RawValue)) (raw.ClassSet, error)
 	Verify(ctx context.Context) error
 }
 
 // Summer keeps checksums of the documents that one cursor emits.
 type Summer interface {
+	// Skips reports whether a document was emitted before, as it is now.
+	Skips(document bson.Raw) bool
 	Add(document bson.Raw)
 	// Take returns the checksums since the last call.
 	Take() state.Checksummed
@@ -50,6 +52,7 @@ type Summer interface {
 
 type noSums struct{}
 
+func (noSums) Skips(bson.Raw) bool     { return false }
 func (noSums) Add(bson.Raw)            {}
 func (noSums) Take() state.Checksummed { return nil }
 
@@ -224,11 +227,14 @@ func (s *Scanner) readRange(ctx context.Context, reader Reader, ids raw.Range, p
 		var row record.Row
 		for _, document := range documents {
 			row = record.ScannedRow(document, snapshotTime)
+			if bytesRead, documentsRead, last = bytesRead+len(document), documentsRead+1, row.ID; sums.Skips(document) {
+				continue
+			}
 			if err := buffer.Add(ctx, &row); err != nil {
+				last = bson.RawValue{}
 				return err
 			}
 			sums.Add(document)
-			bytesRead, documentsRead, last = bytesRead+len(document), documentsRead+1, row.ID
 			if buffer.Full() {
 				if err := checkpoint(ctx); err != nil {
 					return err

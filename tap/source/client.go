@@ -87,6 +87,8 @@ func Connect(ctx context.Context, endpoint Endpoint, maxCursors int, log *slog.L
 			return askActivity(ctx, settings, dialer, server)
 		},
 	})
+	// The driver's two at a time would take many round trips to reach the connections that small collections use.
+	settings.MaxConnecting = cmp.Or(settings.MaxConnecting, new(uint64(12)))
 	if c.mongo, err = mongo.Connect(settings); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("cannot use the connection settings: %w", err)
@@ -158,6 +160,9 @@ func (c *Client) run(ctx context.Context, database string, command bson.D, from 
 	}
 	return reply, nil
 }
+
+// IsDistant reports whether every command so far has taken some milliseconds.
+func (c *Client) IsDistant() bool { return !c.near.Load() }
 
 // noteRoundTrip goes by the quickest command, since a busy machine slows most.
 func (c *Client) noteRoundTrip(asked time.Time) {

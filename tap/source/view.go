@@ -49,24 +49,23 @@ func (r Reader) readRows(ctx context.Context, restart func() error, each BatchFu
 }
 
 // RowIDs has the server go through a view or time series. It returns the
-// classes of its _ids, and the _ids that stand more than once.
-func (r Reader) RowIDs(ctx context.Context, search bson.D) (classes raw.ClassSet, repeated []bson.RawValue, err error) {
+// classes of its _ids, and calls repeated for those that stand more than once.
+func (r Reader) RowIDs(ctx context.Context, search bson.D, repeated func(id bson.RawValue)) (classes raw.ClassSet, err error) {
 	r.search = search
-	var groups []bson.Raw
-	restart := func() error { groups = nil; return nil }
-	keep := func(documents []bson.Raw, _ bool) error { groups = append(groups, documents...); return nil }
-	err = r.readRows(ctx, restart, keep,
+	note := func(groups []bson.Raw, _ bool) error {
+		for _, group := range groups {
+			id := raw.Field(group, "some")
+			if classes = classes.With(raw.ClassOf(id.Type)); group.Lookup("_id", "repeated").Type == bson.TypeArray {
+				repeated(id)
+			}
+		}
+		return nil
+	}
+	err = r.readRows(ctx, func() error { return nil }, note,
 		bson.M{"$group": bson.M{"_id": "$_id", "rows": bson.M{"$sum": 1}}},
 		bson.M{"$group": bson.M{
 			"_id":  bson.M{"type": bson.M{"$type": "$_id"}, "repeated": bson.M{"$cond": bson.A{bson.M{"$gt": bson.A{"$rows", 1}}, bson.A{"$_id"}, false}}},
 			"some": bson.M{"$first": "$_id"},
 		}})
-	for _, group := range groups {
-		id := raw.Field(group, "some")
-		classes = classes.With(raw.ClassOf(id.Type))
-		if group.Lookup("_id", "repeated").Type == bson.TypeArray {
-			repeated = append(repeated, id)
-		}
-	}
-	return classes, repeated, err
+	return classes, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"testing"
+	"time"
 
 	"tap-mongodb/tap/plan/plantest"
 
@@ -46,8 +47,8 @@ func FuzzBookmark(f *testing.F) {
 	}
 	f.Add([]byte(`{"replication_key_value": "2024-01-02T03:04:05+00:00|691e3efe0c5d2a7b4f1a9c33"}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		bookmark, err := load(text, stream)
-		if err != nil || bookmark == nil {
+		bookmark, _, err := Resume(text, stream, time.Now())
+		if err != nil {
 			return
 		}
 		for _, ids := range bookmark.Ranges {

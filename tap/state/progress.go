@@ -127,7 +127,10 @@ func (b Bookmark) withRanges(ranges []raw.Range) Bookmark {
 		return b
 	}
 	if b.Method == config.Incremental {
-		b.Value = b.highestObjectID()
+		b.Value, b.Watermarks = b.highestObjectID(), slices.Clone(b.Watermarks)
+		for i := range b.Watermarks {
+			b.Watermarks[i].Unchanged, b.Watermarks[i].UnchangedThrough = 0, raw.Key{}
+		}
 	}
 	if b.Rescanning {
 		b.Rescans, b.Rescanning = b.Rescans[1:], false

@@ -115,7 +115,7 @@ func outdatedBy(b Bookmark, stream *plan.Stream) string {
 	case b.Database != collection.Database || b.Collection != collection.Name:
 		return fmt.Sprintf("the bookmark is that of %s.%s", b.Database, b.Collection)
 	case b.UUID != "" && collection.UUID != "" && b.UUID != collection.UUID:
-		return "the collection was replaced by another of its name"
+		return "the collection has a new UUID: it was replaced by another of its name, or copied to another shard by movePrimary"
 	case b.QuotedIDs&b.PlainIDs != 0:
 		return "some string ids now need quotes"
 	}

@@ -1,6 +1,10 @@
 package state
 
-import "tap-mongodb/tap/raw"
+import (
+	"encoding/json"
+
+	"tap-mongodb/tap/raw"
+)
 
 // Watermark is how far INCREMENTAL has read the keys of one class. Each class
 // has its own, so that one stray id cannot hide the rest.
@@ -20,6 +24,21 @@ type Watermark struct {
 	// Unread holds the replication keys that the bookmark's ranges are to be
 	// searched for. It is nil where there are none, and when following _id.
 	Unread *raw.Range `json:"unread,omitempty"`
+	// Unchanged are the buckets whose documents, up to a key, the scan need not emit again.
+	Unchanged        BucketSet `json:"unchanged,omitempty,string"`
+	UnchangedThrough raw.Key   `json:"unchanged_through,omitzero"`
+}
+
+// fewestForBuckets is the size of a window below which reading it whole costs less than keeping its buckets.
+const fewestForBuckets = 200
+
+// MarshalJSON implements json.Marshaler.
+func (w Watermark) MarshalJSON() ([]byte, error) {
+	type plain Watermark
+	if w.Count < fewestForBuckets {
+		w.Buckets = Buckets{}
+	}
+	return json.Marshal(plain(w))
 }
 
 // WatermarkOf returns the watermark of a class, or false if there is none.
@@ -30,17 +49,6 @@ func WatermarkOf(watermarks []Watermark, class raw.Class) (Watermark, bool) {
 		}
 	}
 	return Watermark{}, false
-}
-
-// Checksum is a count and a sum of hashes, which do not depend on order.
-type Checksum struct {
-	Count int64  `json:"count"`
-	Sum   uint64 `json:"sum,string"`
-}
-
-// Plus returns the checksum of both sets of documents.
-func (c Checksum) Plus(other Checksum) Checksum {
-	return Checksum{c.Count + other.Count, c.Sum + other.Sum}
 }
 
 // Census counts the documents that lie behind the windows, out of sight of their checksums.
