@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tap-mongodb/tap/plan/plantest"
+	"tap-mongodb/tap/table"
 
 	"tap-mongodb/singer"
 	. "tap-mongodb/singer/singertest"
@@ -45,6 +46,13 @@ func FuzzBookmark(f *testing.F) {
 	for _, text := range releasedBookmarks(f) {
 		f.Add([]byte(text))
 	}
+	present, _, err := Resume(nil, stream, time.Now())
+	Check(f, err)
+	present.Table.Inferred = table.Columns{{Name: "a__b", Path: []string{"a", "b"}, Kind: table.Number}}
+	text, err := json.Marshal(Apply(present, SnapshotCompleted{}, RescanDue{Filter: Filter{{Key: "a", Value: 1}}}, RescanBegun{},
+		Overflowed{Sightings: []table.Sighting{{Path: []string{"c"}, Fits: table.String}}}))
+	Check(f, err)
+	f.Add(text)
 	f.Add([]byte(`{"replication_key_value": "2024-01-02T03:04:05+00:00|691e3efe0c5d2a7b4f1a9c33"}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		bookmark, _, err := Resume(text, stream, time.Now())

@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -48,4 +50,15 @@ func TestNumbersHaveOneHashExactlyIfTheyAreEqual(t *testing.T) {
 		}
 		byHash[hashOf(text)] = exact.String()
 	}
+}
+
+// The hasher walks any valid JSON to its end, and spaces change nothing.
+func FuzzHash(f *testing.F) {
+	f.Add(`{"a\\":[1.50e-3,null,true,"\u0000\""],"b":{}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var indented bytes.Buffer
+		if json.Indent(&indented, []byte(text), "", " ") == nil {
+			Equal(t, hashOf(text), hashOf(indented.String()))
+		}
+	})
 }
