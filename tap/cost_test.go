@@ -101,6 +101,25 @@ func TestAnUpdateThatALaterEventOverwritesIsLeftOut(t *testing.T) {
 	Equal(t, 601, len(withEvents.run().Records()))
 }
 
+func TestNoEventIsLeftOutUnlessTheKeyIsTheID(t *testing.T) {
+	t.Parallel()
+	for name, config := range map[string]string{
+		"a renamed key": `{"log_based_key": "replication_key", "stream_maps": {"c": {"event": "replication_key", "__key_properties__": ["event"]}}}`,
+		"a longer key":  `{"stream_maps": {"c": {"__key_properties__": ["object_id", "cluster_time"]}}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := setup(t, logBased)
+			p.set(config)
+			p.Fill("c", 0, 1, 0)
+			p.run()
+			for n := range 3 {
+				p.Replace("c", `{"_id": 0}`, bson.M{"n": n})
+			}
+			Equal(t, 3, len(p.run().Records()))
+		})
+	}
+}
+
 func TestALookupInAClusteredCollectionExaminesOnlyItsDocuments(t *testing.T) {
 	p := setup(t, logBased)
 	if p.AtLeast(7) { // before that, the server scans one for any query
