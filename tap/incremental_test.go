@@ -284,6 +284,12 @@ func TestAnInsertFarBehindTheWatermarkArrives(t *testing.T) {
 			Contains(t, p.run().Log, "far behind", "LOG_BASED")
 			Equal(t, true, slices.Contains(p.target.Live("c"), p.Documents("c", `{"late": true}`)[0]))
 			p.emits()
+
+			// The total and the highest id stay as they were.
+			p.Insert("c", bson.M{"_id": c.id(2), "later": true})
+			p.Delete("c", `{"n": 11999}`)
+			p.run()
+			Equal(t, true, slices.Contains(p.target.Live("c"), p.Documents("c", `{"later": true}`)[0]))
 		})
 	}
 }

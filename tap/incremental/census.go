@@ -32,9 +32,10 @@ func (c *census) begin(ctx context.Context) (err error) {
 }
 
 // recount reports whether older documents were added since the last run.
-func (c *census) recount(ctx context.Context, highest []raw.Key) (grew bool, err error) {
+// A delete in a window could hide one from the estimate, so it must know if a window has changed.
+func (c *census) recount(ctx context.Context, highest []raw.Key, windowChanged bool) (grew bool, err error) {
 	watermarks, estimate := c.old.Watermarks, c.now.Estimate
-	unchanged := estimate == c.old.Census.Estimate && !slices.ContainsFunc(highest, func(top raw.Key) bool {
+	unchanged := !windowChanged && estimate == c.old.Census.Estimate && !slices.ContainsFunc(highest, func(top raw.Key) bool {
 		watermark, _ := state.WatermarkOf(watermarks, top.Class())
 		return watermark.Last != top
 	})

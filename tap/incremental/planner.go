@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -40,16 +41,19 @@ func (p planner) plan(ctx context.Context) (next state.IncrementPlanned, err err
 	if err != nil {
 		return next, err
 	}
-	backdated, err := counts.recount(ctx, highest)
+	watermarks, unreads := make([]state.Watermark, len(highest)), make([]*raw.Range, len(highest))
+	for i, top := range highest {
+		if watermarks[i], unreads[i], err = p.advance(ctx, top); err != nil {
+			return next, err
+		}
+	}
+	backdated, err := counts.recount(ctx, highest, slices.ContainsFunc(unreads, func(unread *raw.Range) bool { return unread != nil }))
 	if err != nil {
 		return next, err
 	}
 
-	for _, top := range highest {
-		watermark, unread, err := p.advance(ctx, top)
-		if err != nil {
-			return next, err
-		}
+	for i, top := range highest {
+		watermark, unread := watermarks[i], unreads[i]
 		lowest := p.lowestKey(watermark.Class)
 		if backdated && p.keys.hasWindow(watermark.Class) && raw.Compare(lowest.Value(), watermark.From.Value()) < 0 {
 			p.log.Info(fmt.Sprintf("reading all %s ids again: some arrived far behind the highest. %s", watermark.Class, useAnotherMethod))
