@@ -85,3 +85,15 @@ func TestAMaskedCollectionRenamedOverAMirrorDuringARunIsRefused(t *testing.T) {
 		Lacks(t, p.fails("public", "users", "entry of its own").Stdout, "MARK")
 	}
 }
+
+func TestAMaskedCollectionThatNoRunHasSeenIsRefusedOnceItReplacesAMirror(t *testing.T) {
+	p := setup(t, `{"replication_method": "LOG_BASED", "collections": {"staged*": {"exclude_fields": "secret"}}}`)
+	p.Fill("public", 0, 3, 0)
+	p.Fill("staged_0", 0, 1, 0)
+	p.run()
+	p.Insert("staged_1", `{"_id": 1, "secret": "MARK"}`)
+	p.Rename("staged_1", "public")
+	for range 2 {
+		Lacks(t, p.fails("public", "staged_1", "entry of its own").Stdout, "MARK")
+	}
+}

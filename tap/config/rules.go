@@ -136,6 +136,12 @@ func (s *Settings) NamedRules(collection source.Collection) []Rule {
 	return slices.DeleteFunc(slices.Clone(s.rules), func(r Rule) bool { return r.pattern != collection.Name && r.pattern != collection.String() })
 }
 
+// MasksByGlob reports whether a collection that does not exist yet could be masked by its name alone.
+func (s *Settings) MasksByGlob() bool {
+	return slices.ContainsFunc(s.rules, func(r Rule) bool { return spelling.IsGlob(r.pattern) && len(r.Paths()) > 0 }) ||
+		slices.ContainsFunc(s.StreamMaps.Names(), spelling.IsGlob)
+}
+
 // RuleFor merges the entries that match. Filters, exclusions and hashes add up,
 // so no entry can undo another's protection; otherwise the last one wins.
 func (s *Settings) RuleFor(collection source.Collection) Rule {

@@ -31,6 +31,8 @@ type History struct {
 	Complete bool
 	// At is the latest time that the bookmark tells of, or zero.
 	At time.Time
+	// Position is how far its changes have been read, or zero.
+	Position source.LogPosition
 }
 
 // Histories has one for each bookmark, selected or not, by stream id.

@@ -123,7 +123,14 @@ func (s *Stream) CheckOrigin(found source.Collection) error { return s.masks.che
 
 // HasMaskedNeighbour reports whether a rename could bring the stream documents that it may not load.
 func (s *Stream) HasMaskedNeighbour() bool {
-	return len(s.masks.ByDatabase[s.Collection.Database]) > 0 && len(s.Settings.NamedRules(s.Collection)) == 0
+	return (len(s.masks.ByDatabase[s.Collection.Database]) > 0 || s.Settings.MasksByGlob()) && len(s.Settings.NamedRules(s.Collection)) == 0
+}
+
+// ReplacedSince returns how far the changes had been read, if another collection has taken this one's name since.
+func (s *Stream) ReplacedSince() (_ source.LogPosition, replaced bool) {
+	before := s.inference.history
+	return before.Position, before.Method == config.LogBased && before.Collection.String() == s.Collection.String() &&
+		before.Collection.UUID != "" && s.Collection.UUID != "" && before.Collection.UUID != s.Collection.UUID
 }
 
 // mapsMask describes the fields that a stream's maps remove or overwrite. With

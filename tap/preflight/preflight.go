@@ -26,5 +26,10 @@ func Check(ctx context.Context, client *source.Client, p *plan.Plan, log *slog.L
 	if err := k.checkViews(ctx, p); err != nil {
 		return err
 	}
+	if p.Skips == nil { // a part leaves a replaced collection alone
+		if err := k.checkRenames(ctx, p); err != nil {
+			return err
+		}
+	}
 	return k.inspect(ctx, p.Streams)
 }

@@ -188,6 +188,7 @@ func Histories(bookmarks map[string]json.RawMessage) plan.Histories {
 			Method:     b.Method, Audit: b.Audit, Contents: b.Contents, Table: b.Table, WasRead: b.Snapshot != FirstDue,
 			Complete:  b.Snapshot == Complete || b.Format == 0, // the Python tap has no snapshots
 			NeedsDrop: seesDrops && (!b.Gone || b.Snapshot != Complete || b.SweepAgain),
+			Position:  b.LogPosition(),
 		}
 		if at := max(b.ReadAt, 1000*int64(b.ClusterTime.T)); at > 0 {
 			history.At = time.UnixMilli(at)

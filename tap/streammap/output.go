@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/singer/spelling"
 	"tap-mongodb/tap/table"
 )
 
@@ -100,7 +101,7 @@ func (m *Maps) newOutput(d *definition, name string, schema singer.Schema, keys 
 			o.Replaced = append(o.Replaced, field.name)
 		}
 		if field.value == nil {
-			if _, exists := o.slotOf[field.name]; !exists && !strings.ContainsAny(d.source, "*?[") && !strings.HasPrefix(field.name, "_sdc_") {
+			if _, exists := o.slotOf[field.name]; !exists && !spelling.IsGlob(d.source) && !strings.HasPrefix(field.name, "_sdc_") {
 				// Someone who removes a field means it not to be loaded.
 				return nil, fmt.Errorf("%s is not a column, so removing it would do nothing; the columns are %s", field.name, strings.Join(source.Names(), ", "))
 			}
