@@ -75,7 +75,9 @@ func (f *flags) readInputs() (catalog *singer.Catalog, state *singer.State, err 
 		catalog, err = singer.ReadCatalog(f.Catalog)
 	}
 	if f.State != "" && err == nil {
-		state, err = singer.ReadState(f.State)
+		if state, err = singer.ReadState(f.State); err == nil {
+			err = parts.CheckFile(f.State, state)
+		}
 	}
 	return catalog, state, err
 }

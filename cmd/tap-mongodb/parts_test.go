@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,11 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	. "tap-mongodb/singer/singertest"
 	. "tap-mongodb/tap/taptest"
+	"tap-mongodb/tap/testserver"
 )
 
 // split returns the files of the parts, having had the loader make the tables.
@@ -157,6 +161,43 @@ func TestPartsShareEveryMethodAndEachSortOfID(t *testing.T) {
 	}
 }
 
+// No loader here reads S3, so this judges by the objects.
+func TestPartsOnS3RemoveOnlyTheirOwnFiles(t *testing.T) {
+	l, server := newLoad(t, fast, mirror), S3(t)
+	client, err := minio.New(server.Address, &minio.Options{Creds: credentials.NewStaticV4(testserver.S3Key, testserver.S3Secret, "")})
+	Check(t, err)
+	Check(t, client.MakeBucket(t.Context(), "parts", minio.MakeBucketOptions{}))
+	rows := func() (count int) {
+		for object := range client.ListObjectsIter(t.Context(), "parts", minio.ListObjectsOptions{Recursive: true}) {
+			file, err := client.GetObject(t.Context(), "parts", object.Key, minio.GetObjectOptions{})
+			Check(t, err)
+			text, err := io.ReadAll(file)
+			Check(t, err)
+			count += strings.Count(string(text), "\n")
+		}
+		return count
+	}
+	l.config["batch_config"] = Object{"encoding": Object{"format": "jsonl"}, "storage": Object{"root": "s3://parts", "params": Object{
+		"key": testserver.S3Key, "secret": testserver.S3Secret, "client_kwargs": Object{"endpoint_url": "http://" + server.Address},
+	}}}
+	l.source.Fill("c", 0, 600, 1000)
+	files := l.split(3)
+	run := func(file string) {
+		lines := strings.Split(strings.TrimSpace(l.part(file).ok().stdout), "\n")
+		Check(t, os.WriteFile(file, []byte(gjson.Get(lines[len(lines)-1], "value").Raw), 0o600))
+	}
+	run(files[0])
+	first := rows()
+	run(files[1])
+	run(files[2])
+	Equal(t, 600, rows())
+	run(files[0])
+	Equal(t, 600-first, rows())
+	l.merge(files)
+	Equal(t, 0, len(l.tap().output().Of("BATCH")))
+	Equal(t, 0, rows())
+}
+
 func TestPartsAreAboutEqualOnSkewedDataAndAgreeOnTheColumns(t *testing.T) {
 	l := newLoad(t, stock, inferred)
 	documents := make([]any, 3000)
@@ -188,12 +229,15 @@ func TestWhatGoesWrongWithPartsGivesTheRightTableOrAClearError(t *testing.T) {
 	folder, second := filepath.Dir(files[0]), readFile(t, files[1])
 	execute(t, l.command(second, "--split", "2", "--parts", t.TempDir())).fails(2, "merge it with the others first")
 	for text, cause := range map[string]string{
-		readFile(t, other[1]): "different splits", second[:len(second)/2]: "part-2.json", l.state: "ordinary state", readFile(t, files[0]): "is part 1, as another",
+		readFile(t, other[1]): "different splits", second[:len(second)/2]: "part-2.json", l.state: "go on from the state that --split printed", readFile(t, files[0]): "is part 1, as another",
 		strings.Replace(second, `"version":1`, `"version":2`, 1): "another snapshot",
 	} {
 		Check(t, os.WriteFile(files[1], []byte(text), 0o600))
 		runTap(t, "--merge", "--parts", folder).fails(2, cause)
 	}
+	// An empty state would begin a whole load, whose sweep would take the other parts' rows.
+	Check(t, os.WriteFile(files[1], nil, 0o600))
+	runTap(t, "--config", TempFile(t, "config.json", l.config), "--state", files[1]).fails(2, "holds no part")
 	Check(t, os.WriteFile(files[1], []byte(second), 0o600))
 
 	l.set(`{"json_mode": "canonical"}`)
@@ -228,20 +272,37 @@ func TestWhatGoesWrongWithPartsGivesTheRightTableOrAClearError(t *testing.T) {
 	l.table.Mirrors(l.source, "c")
 }
 
+func TestNoPartLoadsAMaskedCollectionThatHasReplacedAMirror(t *testing.T) {
+	l := newLoad(t, fast, `{"replication_method": "LOG_BASED", "collections": {"staged*": {"exclude_fields": "secret"}}}`)
+	l.source.Fill("c", 0, 3, 0)
+	l.source.Fill("staged_0", 0, 1, 0)
+	l.run()
+	l.source.Insert("staged_1", `{"_id": 1, "secret": "MARK"}`)
+	l.source.Rename("staged_1", "c")
+	l.tap("--split", "2", "--parts", t.TempDir()).fails(1, "entry of its own")
+}
+
 func (l *load) tapFrom(state string) *Output { return execute(l.t, l.command(state)).output() }
 
 func TestTheManualsStepsForOneMachineRun(t *testing.T) {
 	l, folder := newLoad(t, fast, mirror), t.TempDir()
 	l.source.Fill("c", 0, 500, 1000)
 	for name, from := range map[string]string{
-		"tap-mongodb": binary(t), stock: l.loader, "config.json": TempFile(t, "c", l.config), "target.json": TempFile(t, "t", l.table.Config), "state.json": TempFile(t, "s", ""),
+		"tap-mongodb": binary(t), stock: l.loader, "config.json": TempFile(t, "c", l.config), "target.json": TempFile(t, "t", l.table.Config),
 	} {
 		Check(t, os.Symlink(from, filepath.Join(folder, name)))
 	}
-	_, script, _ := strings.Cut(read(t, "docs", "parts.md"), "```sh\n")
-	script, _, _ = strings.Cut(script, "```")
-	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = folder, append(os.Environ(), "PATH="+folder+":"+os.Getenv("PATH"))
-	Contains(t, execute(t, cmd).ok().stderr, "merged 8 parts; 0 streams have some of their scan left")
+	steps := func() result {
+		cmd := exec.Command("bash", "-c", inManual(t, "(?s)```bash\n(.*?)```")["docs/parts.md"][0])
+		cmd.Dir, cmd.Env = folder, append(os.Environ(), "PATH="+folder+":"+os.Getenv("PATH"))
+		return execute(t, cmd)
+	}
+	Contains(t, steps().ok().stderr, "merged 8 parts; 0 streams have some of their scan left")
 	l.table.Mirrors(l.source, "c")
+
+	// A step that fails ends the script, and leaves the state as it was.
+	saved := readFile(t, filepath.Join(folder, "state.json"))
+	Check(t, os.WriteFile(filepath.Join(folder, "config.json"), []byte("{"), 0o600))
+	steps().fails(2, "config.json")
+	Equal(t, saved, readFile(t, filepath.Join(folder, "state.json")))
 }

@@ -1,7 +1,6 @@
 package parts
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -64,6 +63,9 @@ func readAll(folder string, log *slog.Logger) (states map[int]*singer.State, cou
 		switch {
 		case err != nil:
 			return nil, 0, fmt.Errorf("%s: %w. %s", path, err, remedy)
+		case part == nil && len(saved.Incoming()) > 0:
+			return nil, 0, fmt.Errorf("%s is an ordinary state, not a part. Its run may have swept what the parts loaded, "+
+				"so discard all the parts, and go on from the state that --split printed", path)
 		case part == nil:
 			log.Warn(path + " is empty, as if its target had confirmed nothing")
 			continue
@@ -82,7 +84,7 @@ func readAll(folder string, log *slog.Logger) (states map[int]*singer.State, cou
 	return states, first.Of, nil
 }
 
-// read returns no part for an empty file.
+// read returns no part for an empty file or an ordinary state.
 func read(path string) (*singer.State, *Part, error) {
 	text, err := singer.ReadText(path)
 	if err != nil {
@@ -93,8 +95,5 @@ func read(path string) (*singer.State, *Part, error) {
 		return nil, nil, err
 	}
 	part, err := Of(saved)
-	if err == nil && part == nil && len(saved.Incoming()) > 0 {
-		err = errors.New("it is an ordinary state, not a part")
-	}
 	return saved, part, err
 }

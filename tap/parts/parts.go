@@ -46,6 +46,15 @@ func Of(saved *singer.State) (*Part, error) {
 	return &p, nil
 }
 
+// CheckFile refuses a part's file that has lost its part. A run from it would be a
+// whole load beside the other parts, and would sweep their rows.
+func CheckFile(path string, saved *singer.State) error {
+	if fileName.MatchString(filepath.Base(path)) && saved.Other(stateKey) == nil {
+		return fmt.Errorf("state %s is named like a part's file, but holds no part. Leave it out: the run after the merge reads its share", path)
+	}
+	return nil
+}
+
 // Scan is a stream's bookmark, and how its ranges are shared.
 type Scan struct {
 	Stream   string
