@@ -39,7 +39,7 @@ settings:
 - {name: start_at, kind: string, description: "A time or a resume token. A LOG_BASED stream with no bookmark begins there, with no snapshot."}
 - {name: on_history_lost, kind: string, description: "What a stream does when the oplog no longer reaches back to its bookmark."}
 - {name: follow, kind: boolean, description: "Keep streaming changes until stopped."}
-- {name: max_run_seconds, kind: decimal, description: "Stop at a checkpoint after this long, with exit code 0. The limit waits for the first checkpoint, and the next run goes on from there."}
+- {name: max_run_seconds, kind: integer, description: "Stop at a checkpoint after this long, with exit code 0. The limit waits for the first checkpoint, and the next run goes on from there."}
 - {name: full_document, kind: string, description: "The document of an update: the current one, the one that the event left, or (for an audit trail) none."}
 - {name: event_fields, kind: array, description: "More columns for LOG_BASED streams."}
 - {name: collections, kind: object, description: "Settings for some collections. Each key is a collection's name or a glob, with or without `database.` before it."}

@@ -43,7 +43,7 @@ plugins:
     - {name: start_at, kind: string}
     - {name: on_history_lost, kind: string}
     - {name: follow, kind: boolean}
-    - {name: max_run_seconds, kind: decimal}
+    - {name: max_run_seconds, kind: integer}
     - {name: full_document, kind: string}
     - {name: event_fields, kind: array}
     - {name: collections, kind: object}

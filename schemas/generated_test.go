@@ -24,7 +24,8 @@ func meltanoDefinition(about configure.About, indent string, described bool) str
 		if strings.Contains(setting.Name, "*") || setting.Schema.Sub("properties") != nil {
 			continue
 		}
-		kind := strings.Replace(setting.Schema.Types()[0], "number", "decimal", 1)
+		// Meltano crashes on a setting of the kind decimal that comes from the environment.
+		kind := strings.Replace(setting.Schema.Types()[0], "number", "integer", 1)
 		if setting.Schema.Keyword("format").Exists() {
 			kind = "date_iso8601"
 		}
