@@ -118,5 +118,5 @@ func TestLogsAreStructuredWhenMeltanoAsks(t *testing.T) {
 		metric, _ := fields["metric_info"].(Object)
 		seen = append(seen, fmt.Sprint(fields["level"], " ", fields["stream_name"], " ", metric["metric"]))
 	}
-	Equal(t, []string{"info c record_count", "info c replication_lag", "info c sync_duration", "warning c <nil>", "info <nil> <nil>"}, seen)
+	Equal(t, []string{"info c replication_lag_at_start", "info c oplog_margin", "info c record_count", "info c replication_lag", "info c sync_duration", "warning c <nil>", "info <nil> <nil>"}, seen)
 }

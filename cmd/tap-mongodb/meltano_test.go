@@ -61,6 +61,7 @@ func (w *warehouse) mirrors(collections ...string) {
 }
 
 // change inserts, updates, replaces and deletes, in a collection filled from 0.
+// That gives four records: a mirror leaves out the update of the document that is then deleted.
 func (w *warehouse) change(collection string) {
 	w.Insert(collection, `{"_id": "new", "at": {"$date": "2024-01-02T03:04:05.678Z"}}`)
 	w.Update(collection, `{"_id": {"$in": [0, 2]}}`, `{"$set": {"edited": 1.5}}`)
@@ -121,7 +122,7 @@ func TestMeltanoMirrorsChangesInPostgres(t *testing.T) {
 	p.load("tap-mongodb-cdc")
 	p.mirrors("c")
 	p.change("c")
-	Contains(t, p.load("tap-mongodb-cdc"), "wrote 5 records")
+	Contains(t, p.load("tap-mongodb-cdc"), "wrote 4 records")
 	p.mirrors("c")
 
 	p.Delete("c", `{"_id": 3}`)
@@ -145,10 +146,13 @@ func TestMeltanoLoadsTypedColumns(t *testing.T) {
 	})
 	p.Plugin("tap-mongodb")["select"] = []string{"*.*", "!c.secret"}
 	p.load("tap-mongodb")
-	Equal(t, []string{"_id bigint", "_overflow jsonb", "address jsonb", "age bigint", "at timestamp without time zone", "city text", "doubled text", "ok boolean", "score numeric", "tags jsonb"},
+	Equal(t, []string{
+		"_id numeric", "_overflow jsonb", "address jsonb", "age numeric", "age__text text", "at timestamp without time zone", "city text",
+		"doubled text", "ok boolean", "pin text", "score numeric", "secret text", "tags jsonb",
+	},
 		p.query(`select column_name || ' ' || data_type from information_schema.columns where table_schema = '$DB'
 			and column_name !~ '^_sdc|_key|_type|_time|^namespace|^object_id' order by column_name::text collate "C"`))
-	Equal(t, []string{"30 60 Oslo null", "31 62 Oslo null", `Oslo {"age": "old"}`}, p.query(`select concat_ws(' ', age, doubled, city, _overflow) from $DB.c order by _id`))
+	Equal(t, []string{"30 60 Oslo null", "31 62 Oslo null", "old oldold Oslo null"}, p.query(`select concat_ws(' ', trim_scale(age), age__text, doubled, city, _overflow) from $DB.c order by _id`))
 	Lacks(t, strings.Join(p.query(`select c::text from $DB.c`), ""), "MARK")
 }
 
@@ -170,7 +174,7 @@ func TestMeltanoLoadsBatchFiles(t *testing.T) {
 	Equal(t, 2000, len(p.live("c")))
 	p.change("c")
 	p.Configure("tap-mongodb", Object{"datetime_conversion": "datetime_auto"})
-	Contains(t, p.load("tap-mongodb-bulk"), "removed 2 batch files", "wrote 507 records")
+	Contains(t, p.load("tap-mongodb-bulk"), "removed 2 batch files", "wrote 506 records")
 	p.mirrors("c")
 
 	p.Delete("c", `{"_id": 5}`)

@@ -37,7 +37,7 @@ func TestTargetJSONLAppendsDeletesAndIgnoresSweeps(t *testing.T) {
 	w.loadThreeTimes("target-jsonl", Object{"destination_path": folder, "do_timestamp_file": false, "disable_collection": true}, func() {})
 	text, err := os.ReadFile(filepath.Join(folder, "c.jsonl"))
 	Check(t, err)
-	Equal(t, []int{4 + 5 + 3, 1}, []int{strings.Count(string(text), "\n"), strings.Count(string(text), "_sdc_deleted_at")})
+	Equal(t, []int{4 + 4 + 3, 1}, []int{strings.Count(string(text), "\n"), strings.Count(string(text), "_sdc_deleted_at")})
 }
 
 func TestTargetCSVWritesDeletesAsRows(t *testing.T) {
@@ -52,8 +52,8 @@ func TestTargetCSVWritesDeletesAsRows(t *testing.T) {
 	}
 	w.loadThreeTimes("target-csv", Object{"output_path": folder}, func() {
 		changes := rows()
-		Equal(t, 5, len(changes))
-		Contains(t, strings.Join(changes[4], ","), ",delete,")
+		Equal(t, 4, len(changes))
+		Contains(t, strings.Join(changes[3], ","), ",delete,")
 	})
 	Equal(t, 3, len(rows()))
 }

@@ -28,7 +28,7 @@ func (l *load) fill(first, count int, fields string) {
 }
 
 func TestNoNumberIsRoundedAndSumsAreTheSources(t *testing.T) {
-	eachLoader(t, inferred, func(t *testing.T, l *load) {
+	eachLoader(t, inferred, func(_ *testing.T, l *load) {
 		l.fill(0, 1100, `"price": 10, "total": {"$numberDecimal": "0.10"}, "count": {"$numberLong": "3"}`)
 		l.run()
 		l.source.Update("c", `{"_id": 0}`, `{"$set": {"price": 7.49, "count": 0.5}}`)
@@ -81,7 +81,7 @@ func TestARetiredColumnIsEmptied(t *testing.T) {
 }
 
 func TestAnotherLayoutOrDeclarationEmptiesTheOldColumns(t *testing.T) {
-	eachLoader(t, `{}`, func(t *testing.T, l *load) {
+	eachLoader(t, `{}`, func(_ *testing.T, l *load) {
 		l.fill(0, 1, `"a": "first", "b": "second"`)
 		l.run()
 		l.set(`{"document_layout": "flat"}`)
@@ -141,7 +141,7 @@ func TestNoColumnIsAddedWhereSingleFieldsAreSelected(t *testing.T) {
 }
 
 func TestEveryFieldGetsAColumnUnderASafeName(t *testing.T) {
-	eachLoader(t, inferred, func(t *testing.T, l *load) {
+	eachLoader(t, inferred, func(_ *testing.T, l *load) {
 		l.set(nested)
 		long := strings.Repeat("long", 16)
 		l.fill(0, 1, `"first-name": "a", "größe": "b", "address line 2": "c", "name": "d", "Name": "e", "namespace": "f", "xmin": "g", "a.b": "h", "a": {"b": "i"},

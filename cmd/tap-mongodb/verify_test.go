@@ -306,7 +306,7 @@ func TestRepairDeletesWhatItSafelyCan(t *testing.T) {
 }
 
 func TestDeclaredColumnsRaiseNoFalseAlarm(t *testing.T) {
-	eachLoader(t, `{"document_layout": "flat"}`, func(t *testing.T, l *load) {
+	eachLoader(t, `{"document_layout": "flat"}`, func(_ *testing.T, l *load) {
 		l.table.Config["use_copy"] = true
 		l.fill(0, 1, `"time": "10:00:00.500", "any": true, "list": ["a"], "id": "0A1B2C3D-0000-0000-0000-000000000000"`)
 		l.fill(1, 1, `"time": "10:00:00", "any": 1e21`)

@@ -126,12 +126,12 @@ func (h *hasher) number(text []byte) uint64 {
 			exponent += written
 			break
 		}
-		switch {
-		case c == '-':
+		switch c {
+		case '-':
 			hash++
-		case c == '.':
+		case '.':
 			isFraction = true
-		case c == '0':
+		case '0':
 			zeros++
 		default:
 			if isZero {
