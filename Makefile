@@ -1,5 +1,5 @@
 # Each target installs what it needs under .tools; see scripts/provide.
-TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap tap-jsonl pyarrow
+TEST_TOOLS := mongod postgres minio uv meltano target-postgres target-jsonl target-csv target-pipelinewise python-tap tap-jsonl pyarrow airflow
 GO_TEST := go test -count=1 -parallel 4
 # These run under the race detector too, as do the tests of tap that cover its goroutines.
 CONCURRENT := ./tap/source ./tap/changes ./tap/output/batch ./tap/progress ./singer ./singer/postgres
@@ -7,9 +7,10 @@ CONCURRENT_TESTS := Follow|Turn|HoldUp|DuringTheSnapshot|ArrivesAsFromOneCursor|
 VERSIONS := 5.0.3 6.0.16 7.0.34 8.3.7
 KILLS := 540
 FUZZTIME := 2m
-FUZZERS := tap/record:FuzzEncoder tap/state:FuzzBookmark tap/plan:FuzzCatalogSchemas tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog tap/streammap:FuzzExpression
+FUZZERS := tap/record:FuzzEncoder tap/state:FuzzBookmark tap/plan:FuzzCatalogSchemas tap/source:FuzzToken singer:FuzzReader singer:FuzzState singer:FuzzCatalog tap/streammap:FuzzExpression \
+  tap/parts:FuzzMerge tap/verify:FuzzHash
 
-.PHONY: build demo tools test test-versions soak fuzz bench lint generate dist
+.PHONY: build demo tools test test-versions test-airflow soak fuzz bench lint generate dist
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/tap-mongodb ./cmd/target-postgres-fast
@@ -35,6 +36,11 @@ test-versions: tools
 	  $(GO_TEST) ./cmd/tap-mongodb -run TestSoak; \
 	done
 
+# The example DAG on the Celery executor, with a worker that is killed.
+test-airflow:
+	@scripts/provide mongod postgres meltano airflow redis
+	$(GO_TEST) -timeout 45m -v -tags airflow ./cmd/tap-mongodb -run TestCelery
+
 soak:
 	@scripts/provide mongod postgres target-postgres
 	$(GO_TEST) -timeout 2h -v ./cmd/tap-mongodb -run TestSoak -kills $(KILLS)
@@ -52,13 +58,14 @@ bench: build
 	@go run ./cmd/bench $(BENCH)
 
 lint:
-	@scripts/provide golangci-lint ruff mypy actionlint goreleaser
+	@scripts/provide golangci-lint ruff mypy actionlint goreleaser airflow
 	@unformatted=$$(gofmt -l cmd tap singer schemas); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
-	go vet ./...
-	.tools/bin/golangci-lint run
+	go vet -tags airflow ./...
+	.tools/bin/golangci-lint run --build-tags airflow
 	.tools/bin/ruff check
 	.tools/bin/ruff format --check
 	.tools/bin/mypy
+	.tools/bin/mypy --python-executable .tools/venv/airflow/bin/python examples
 	.tools/bin/actionlint
 	.tools/bin/goreleaser check
 
