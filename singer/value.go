@@ -83,6 +83,18 @@ func (v Value) Elements(yield func(Value) bool) {
 	}
 }
 
+// FirstValue returns the value that a valid JSON text starts with.
+func FirstValue(text []byte) Value {
+	value, _ := (&scanner{text: text}).take(0)
+	return value
+}
+
+// WalkObject goes once through the object that a valid JSON text starts with, and returns its length.
+// Visit gets each name and the offset of its value, and returns that value's length.
+func WalkObject(text []byte, visit func(name []byte, at int) (length int)) (length int) {
+	return (&scanner{text: text}).members(0, func(name []byte, at int) int { return at + visit(name, at) })
+}
+
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // Unescape decodes the valid escape that text starts with, and returns its

@@ -152,7 +152,10 @@ func TestArrowAndParquetHoldTheRecords(t *testing.T) {
 			if i > 150 {
 				changing = Pick[any](random, "text", 0.5, int64(1)<<60, bson.A{1})
 			}
-			p.Insert("c", append(bson.D{{Key: "_id", Value: i}, {Key: "changing", Value: changing}, {Key: "at", Value: bson.DateTime(i * 500)}}, random.Document(2, true)...))
+			// The padding makes an Arrow file of several record batches.
+			p.Insert("c", append(bson.D{
+				{Key: "_id", Value: i}, {Key: "changing", Value: changing}, {Key: "at", Value: bson.DateTime(i * 500)}, {Key: "pad", Value: strings.Repeat("x", i*100)},
+			}, random.Document(2, true)...))
 		}
 		p.entry("c")
 		var want []string

@@ -1,11 +1,10 @@
 package table
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"tap-mongodb/singer"
 )
@@ -20,36 +19,41 @@ type Observed struct {
 }
 
 // Add notes a value that is not null.
-func (o *Observed) Add(value gjson.Result) {
-	switch {
-	case value.IsBool():
+func (o *Observed) Add(value singer.Value) {
+	switch value.Raw[0] {
+	case 't', 'f':
 		o.Kinds |= Boolean
-	case value.IsObject():
+	case '{':
 		o.Kinds |= Object
-	case value.IsArray():
+	case '[':
 		o.Kinds |= Array
-	case value.Type == gjson.Number:
-		o.Kinds |= o.kindOfNumber(value)
-	default:
-		kind := String
-		if _, isDate := o.Timestamp(value.Str); isDate {
-			kind = DateTime
+	case '"':
+		// Once there is other text, dates are text too.
+		if o.Kinds&String == 0 {
+			kind := String
+			if _, isDate := o.Timestamp(value.Text()); isDate {
+				kind = DateTime
+			}
+			o.Kinds |= kind
 		}
-		o.Kinds |= kind
+	default:
+		o.Kinds |= o.kindOfNumber(string(value.Raw))
 	}
 }
 
 // kindOfNumber returns Any for a number that neither an int64 nor a float64 holds.
-func (o *Observed) kindOfNumber(value gjson.Result) Kind {
-	if !strings.ContainsAny(value.Raw, ".eE") {
-		if integer, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
+func (o *Observed) kindOfNumber(number string) Kind {
+	if !strings.ContainsAny(number, ".eE") {
+		if integer, err := strconv.ParseInt(number, 10, 64); err == nil {
 			o.beyondFloat = o.beyondFloat || integer <= -1<<53 || integer >= 1<<53
 			return Integer
 		}
 	}
 	const exactDigits = 15
-	isShort := len(value.Raw) <= exactDigits && !strings.Contains(value.Raw, "E")
-	if isShort || digits(value.Raw) == digits(strconv.FormatFloat(value.Num, 'e', -1, 64)) {
+	if len(number) <= exactDigits && !strings.Contains(number, "E") {
+		return Number
+	}
+	if nearest, _ := strconv.ParseFloat(number, 64); digits(number) == digits(strconv.FormatFloat(nearest, 'e', -1, 64)) {
 		return Number
 	}
 	return Any
@@ -64,12 +68,16 @@ func digits(number string) string {
 }
 
 // Timestamp reads a date only in the form that gives the same text back.
-func (o *Observed) Timestamp(text string) (int64, bool) {
+func (o *Observed) Timestamp(text []byte) (int64, bool) {
 	const whole = len("2006-01-02T15:04:05+00:00")
-	if (len(text) != whole && len(text) != len(singer.TimeLayout)) || !strings.HasSuffix(text, "+00:00") {
+	if len(text) != whole && len(text) != len(singer.TimeLayout) {
 		return 0, false
 	}
-	moment, err := time.Parse(time.RFC3339, text[:len(text)-len("+00:00")]+"Z")
+	local, isUTC := bytes.CutSuffix(text, []byte("+00:00"))
+	if !isUTC {
+		return 0, false
+	}
+	moment, err := time.Parse(time.RFC3339, string(local)+"Z")
 	if o.Microseconds {
 		return moment.UnixMicro(), err == nil
 	}

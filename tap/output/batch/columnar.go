@@ -4,8 +4,7 @@ import (
 	"bufio"
 	"io"
 	"slices"
-
-	"github.com/tidwall/gjson"
+	"sync"
 
 	"tap-mongodb/singer"
 )
@@ -13,19 +12,24 @@ import (
 // maxCells bounds a file of sparse rows, whose nulls take room too.
 const maxCells = 1 << 20
 
+// spareTexts saves each file the growing of a buffer of many megabytes.
+var spareTexts = sync.Pool{New: func() any { return new([]byte) }}
+
 // columnar is an Arrow or Parquet file. It holds its rows until the end, when their types are known.
 type columnar struct {
 	out      *bufio.Writer
 	encoding singer.Encoding
+	text     *[]byte // the rows, in JSON
 	root     column
 	structs  []*column
 	rows     int
 }
 
 func newColumnar(out io.Writer, config *Config, schema singer.Schema) *columnar {
-	t := &columnar{out: bufio.NewWriter(out), encoding: config.Encoding, root: column{byName: map[string]*column{}}}
+	t := &columnar{out: bufio.NewWriterSize(out, 64<<10), encoding: config.Encoding, root: column{byName: map[string]*column{}}}
+	t.text = spareTexts.Get().(*[]byte)
 	for _, property := range schema.Properties() {
-		c := t.root.field(property.Name)
+		c := t.root.addField(property.Name)
 		c.declared, c.seen.Microseconds = singer.Schema(property.Value), slices.Contains(config.Microseconds, c.name)
 		if slices.Contains(config.Structs, c.name) && c.declared.Allows("object") {
 			c.isStruct, c.byName, t.structs = true, map[string]*column{}, append(t.structs, c)
@@ -35,12 +39,19 @@ func newColumnar(out io.Writer, config *Config, schema singer.Schema) *columnar 
 }
 
 func (t *columnar) add(row []byte) error {
-	for name, value := range gjson.Parse(string(row)).ForEach {
-		// A column outside the schema would be dropped from a RECORD too.
-		if c := t.root.byName[name.Str]; c != nil && (len(c.rows) == 0 || c.rows[len(c.rows)-1] != int32(t.rows)) {
-			c.add(int32(t.rows), value)
-		}
+	start, previous := len(*t.text), &t.root
+	if start > 1<<20 {
+		*t.text = slices.Grow(*t.text, max(len(row), maxFileBytes+1<<16-start))
 	}
+	*t.text = append(*t.text, row...)
+	singer.WalkObject(row, func(name []byte, at int) int {
+		// A column outside the schema would be dropped from a RECORD too.
+		if c := t.root.find(name, previous); c != nil && !c.has(int32(t.rows)) {
+			previous = c
+			return c.add(int32(t.rows), *t.text, start+at)
+		}
+		return len(singer.FirstValue(row[at:]).Raw)
+	})
 	t.rows++
 	return nil
 }
@@ -54,15 +65,20 @@ func (t *columnar) full() bool {
 }
 
 func (t *columnar) end() (err error) {
-	columns := t.root.fields
-	t.root, t.structs = column{}, nil // the file may wait for a slow target
+	columns, spare, text := t.root.fields, t.text, *t.text
+	t.root, t.structs, t.text = column{}, nil, nil // the file may wait for a slow target
+	defer func() {
+		if *spare = text[:0]; cap(text) < 2*maxFileBytes {
+			spareTexts.Put(spare)
+		}
+	}()
 	for _, c := range columns {
 		c.settle()
 	}
 	if t.encoding.Format == "arrow" {
-		err = writeArrow(t.out, columns, t.rows)
+		err = writeArrow(t.out, columns, text, t.rows)
 	} else {
-		err = writeParquet(t.out, columns, t.rows, t.encoding.Compression == "gzip")
+		err = writeParquet(t.out, columns, text, t.rows, t.encoding.Compression == "gzip")
 	}
 	if err != nil {
 		return err

@@ -7,8 +7,8 @@ import (
 
 	"tap-mongodb/tap/table"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/parquet-go/parquet-go"
-	"github.com/tidwall/gjson"
 )
 
 // maxBoundBytes is the longest value that may stand in a column's statistics.
@@ -17,9 +17,9 @@ const maxBoundBytes = 4096
 
 // writeParquet does not use Arrow's own Parquet writer, which would add half to
 // the size of the program, and so to the memory of every run.
-func writeParquet(out io.Writer, columns []*column, rows int, compressed bool) error {
+func writeParquet(out io.Writer, columns []*column, text []byte, rows int, compressed bool) error {
 	options := []parquet.WriterOption{
-		parquet.NewSchema("schema", parquetGroup(columns)), parquet.PageBufferSize(16 << 10), parquet.DataPageStatistics(false),
+		parquet.NewSchema("schema", parquetGroup(columns, text)), parquet.PageBufferSize(16 << 10), parquet.DataPageStatistics(false),
 		// Not every warehouse reads the library's newer defaults.
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain),
 	}
@@ -28,7 +28,7 @@ func writeParquet(out io.Writer, columns []*column, rows int, compressed bool) e
 	}
 	leaves := leavesOf(columns)
 	for _, leaf := range leaves {
-		if slices.ContainsFunc(leaf.values, func(value string) bool { return len(value) > maxBoundBytes }) {
+		if slices.ContainsFunc(leaf.cells, func(at cell) bool { return at.end-at.start > maxBoundBytes }) {
 			options = append(options, parquet.SkipPageBounds(leaf.path...))
 		}
 	}
@@ -37,11 +37,11 @@ func writeParquet(out io.Writer, columns []*column, rows int, compressed bool) e
 	for i, leaf := range leaves {
 		// A definition level counts how many of a value and its struct are not null.
 		clear(values)
-		for _, row := range leaf.structRows {
-			values[row] = parquet.NullValue().Level(0, 1, 0)
+		for _, at := range leaf.structCells {
+			values[at.row] = parquet.NullValue().Level(0, 1, 0)
 		}
-		for at, row := range leaf.rows {
-			values[row] = parquetValue(leaf.column, leaf.values[at]).Level(0, len(leaf.path), 0)
+		for _, at := range leaf.cells {
+			values[at.row] = parquetValue(leaf.column, at.in(text)).Level(0, len(leaf.path), 0)
 		}
 		for some := range slices.Chunk(values, 256) { // a page ends only between writes
 			if _, err := writer.ColumnWriters()[i].WriteRowValues(some); err != nil {
@@ -55,8 +55,8 @@ func writeParquet(out io.Writer, columns []*column, rows int, compressed bool) e
 // leaf is a column that is no struct, or a field of one that is.
 type leaf struct {
 	*column
-	path       []string
-	structRows []int32 // in which its struct is not null
+	path        []string
+	structCells []cell // of the rows in which its struct is not null
 }
 
 func leavesOf(columns []*column) (leaves []leaf) {
@@ -66,22 +66,22 @@ func leavesOf(columns []*column) (leaves []leaf) {
 			continue
 		}
 		for _, field := range c.fields {
-			leaves = append(leaves, leaf{field, []string{c.name, field.name}, c.rows})
+			leaves = append(leaves, leaf{field, []string{c.name, field.name}, c.cells})
 		}
 	}
 	return leaves
 }
 
-func parquetValue(c *column, value string) parquet.Value {
+func parquetValue(c *column, value []byte) parquet.Value {
 	switch c.stored {
 	case table.Boolean:
-		return parquet.BooleanValue(value == "true")
+		return parquet.BooleanValue(value[0] == 't')
 	case table.Integer, table.DateTime:
 		return parquet.Int64Value(c.integer(value))
 	case table.Number:
-		return parquet.DoubleValue(gjson.Parse(value).Num)
+		return parquet.DoubleValue(double(value))
 	}
-	return parquet.ValueOf(c.text(value))
+	return parquet.ByteArrayValue(c.text(value))
 }
 
 // orderedGroup keeps its fields in our order, where a Group sorts them by name.
@@ -92,11 +92,11 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
-func parquetGroup(columns []*column) parquet.Node {
+func parquetGroup(columns []*column, text []byte) parquet.Node {
 	group, place := parquet.Group{}, map[string]int{}
 	for i, c := range columns {
-		node := parquetNode(c)
-		if c.stored != table.Object && c.stored != table.Boolean && repeats(c.values) {
+		node := parquetNode(c, text)
+		if c.stored != table.Object && c.stored != table.Boolean && repeats(c.cells, text) {
 			node = parquet.Encoded(node, &parquet.RLEDictionary)
 		}
 		group[c.name], place[c.name] = parquet.Optional(node), i
@@ -107,15 +107,18 @@ func parquetGroup(columns []*column) parquet.Node {
 }
 
 // repeats reports whether the first values recur enough for a dictionary to pay.
-func repeats(values []string) bool {
-	sample := slices.Sorted(slices.Values(values[:min(len(values), 500)]))
-	return len(slices.Compact(sample)) < len(sample)*3/4
+func repeats(cells []cell, text []byte) bool {
+	sample, distinct := cells[:min(len(cells), 500)], map[uint64]bool{}
+	for _, at := range sample {
+		distinct[xxhash.Sum64(at.in(text))] = true
+	}
+	return len(distinct) < len(sample)*3/4
 }
 
-func parquetNode(c *column) parquet.Node {
+func parquetNode(c *column, text []byte) parquet.Node {
 	switch c.stored {
 	case table.Object:
-		return parquetGroup(c.fields)
+		return parquetGroup(c.fields, text)
 	case table.Boolean:
 		return parquet.Leaf(parquet.BooleanType)
 	case table.Integer:
