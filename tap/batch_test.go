@@ -152,7 +152,7 @@ func TestArrowAndParquetHoldTheRecords(t *testing.T) {
 			if i > 150 {
 				changing = Pick[any](random, "text", 0.5, int64(1)<<60, bson.A{1})
 			}
-			// The padding makes an Arrow file of several record batches.
+			// The padding makes a file that is written in several steps.
 			p.Insert("c", append(bson.D{
 				{Key: "_id", Value: i}, {Key: "changing", Value: changing}, {Key: "at", Value: bson.DateTime(i * 500)}, {Key: "pad", Value: strings.Repeat("x", i*100)},
 			}, random.Document(2, true)...))
@@ -164,7 +164,7 @@ func TestArrowAndParquetHoldTheRecords(t *testing.T) {
 		}
 		for _, encoding := range []string{`{"format": "arrow"}`, `{"format": "parquet"}`, `{"format": "parquet", "compression": "gzip"}`} {
 			batched := p.fork(`{}`)
-			batched.toFiles(encoding, 100)
+			batched.toFiles(encoding, 280)
 			out, err := batched.extract()
 			Check(t, err)
 			rows, _ := readColumnar(t, out)

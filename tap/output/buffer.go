@@ -130,6 +130,9 @@ func (b *Buffer) Full() bool {
 func (b *Buffer) Flush(ctx context.Context, progress ...state.Progress) error {
 	s, r := b.stream, b.renderer
 	size := len(r.Lines)
+	if b.held > 0 {
+		r.unmapped, r.mapped, r.emptied = nil, nil, nil // finishing a file needs their room
+	}
 	var finished []*batch.File
 	for _, file := range b.files {
 		if file != nil {

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
@@ -52,6 +53,14 @@ func (c *column) find(name []byte, previous *column) *column {
 }
 
 func (c *column) has(row int32) bool { return len(c.cells) > 0 && c.cells[len(c.cells)-1].row == row }
+
+// reserve makes room for so many times the cells.
+func (c *column) reserve(times float64) {
+	c.cells = slices.Grow(c.cells, int(float64(len(c.cells))*(times-1)))
+	for _, field := range c.fields {
+		field.reserve(times)
+	}
+}
 
 // add takes the value that starts at an offset of the text, and returns its length.
 func (c *column) add(row int32, text []byte, start int) (length int) {
@@ -131,8 +140,11 @@ func double(value []byte) float64 {
 
 // text returns a value of a string or JSON column.
 func (c *column) text(value []byte) []byte {
-	if c.stored == table.String {
-		return singer.Value{Raw: value, Escaped: c.escaped && slices.Contains(value, '\\')}.Text()
+	switch {
+	case c.stored != table.String:
+		return value
+	case c.escaped && bytes.IndexByte(value, '\\') >= 0:
+		return singer.Value{Raw: value, Escaped: true}.Text()
 	}
-	return value
+	return value[1 : len(value)-1]
 }

@@ -3,31 +3,55 @@ package batch
 import (
 	"bufio"
 	"io"
+	"runtime"
 	"slices"
-	"sync"
 
 	"tap-mongodb/singer"
 )
 
-// maxCells bounds a file of sparse rows, whose nulls take room too.
-const maxCells = 1 << 20
+const (
+	// A file is in memory until its end. maxCells bounds one of sparse rows, whose nulls take room too.
+	maxColumnarBytes = 8 << 20
+	maxCells         = 1 << 20
+	// A file that has passed smallBytes gets all its room at once.
+	smallBytes = 256 << 10
+	roomBytes  = maxColumnarBytes + smallBytes
+)
 
-// spareTexts saves each file the growing of a buffer of many megabytes.
-var spareTexts = sync.Pool{New: func() any { return new([]byte) }}
+// spareTexts holds the buffers of finished files, for the next ones.
+type spareTexts chan []byte
+
+func (s spareTexts) take() []byte {
+	select {
+	case text := <-s:
+		return text
+	default:
+		return make([]byte, 0, roomBytes)
+	}
+}
+
+func (s spareTexts) put(text []byte) {
+	if cap(text) == roomBytes {
+		select {
+		case s <- text[:0]:
+		default:
+		}
+	}
+}
 
 // columnar is an Arrow or Parquet file. It holds its rows until the end, when their types are known.
 type columnar struct {
 	out      *bufio.Writer
 	encoding singer.Encoding
-	text     *[]byte // the rows, in JSON
+	text     []byte // the rows, in JSON
+	spare    spareTexts
 	root     column
 	structs  []*column
 	rows     int
 }
 
-func newColumnar(out io.Writer, config *Config, schema singer.Schema) *columnar {
-	t := &columnar{out: bufio.NewWriterSize(out, 64<<10), encoding: config.Encoding, root: column{byName: map[string]*column{}}}
-	t.text = spareTexts.Get().(*[]byte)
+func newColumnar(out io.Writer, config *Config, schema singer.Schema, spare spareTexts) *columnar {
+	t := &columnar{out: bufio.NewWriterSize(out, 64<<10), encoding: config.Encoding, spare: spare, root: column{byName: map[string]*column{}}}
 	for _, property := range schema.Properties() {
 		c := t.root.addField(property.Name)
 		c.declared, c.seen.Microseconds = singer.Schema(property.Value), slices.Contains(config.Microseconds, c.name)
@@ -39,16 +63,17 @@ func newColumnar(out io.Writer, config *Config, schema singer.Schema) *columnar 
 }
 
 func (t *columnar) add(row []byte) error {
-	start, previous := len(*t.text), &t.root
-	if start > 1<<20 {
-		*t.text = slices.Grow(*t.text, max(len(row), maxFileBytes+1<<16-start))
+	start, previous := len(t.text), &t.root
+	if start > smallBytes && cap(t.text) < roomBytes {
+		t.text = append(t.spare.take(), t.text...)
+		t.root.reserve(float64(roomBytes) / float64(start))
 	}
-	*t.text = append(*t.text, row...)
+	t.text = append(t.text, row...)
 	singer.WalkObject(row, func(name []byte, at int) int {
 		// A column outside the schema would be dropped from a RECORD too.
 		if c := t.root.find(name, previous); c != nil && !c.has(int32(t.rows)) {
 			previous = c
-			return c.add(int32(t.rows), *t.text, start+at)
+			return c.add(int32(t.rows), t.text, start+at)
 		}
 		return len(singer.FirstValue(row[at:]).Raw)
 	})
@@ -61,19 +86,20 @@ func (t *columnar) full() bool {
 	for _, c := range t.structs {
 		columns += len(c.fields)
 	}
-	return t.rows*columns >= maxCells
+	return len(t.text) >= maxColumnarBytes || t.rows*columns >= maxCells
 }
 
 func (t *columnar) end() (err error) {
-	columns, spare, text := t.root.fields, t.text, *t.text
+	columns, text := t.root.fields, t.text
 	t.root, t.structs, t.text = column{}, nil, nil // the file may wait for a slow target
-	defer func() {
-		if *spare = text[:0]; cap(text) < 2*maxFileBytes {
-			spareTexts.Put(spare)
-		}
-	}()
+	defer t.spare.put(text)
 	for _, c := range columns {
 		c.settle()
+	}
+	if len(text) > roomBytes {
+		// Writing a large document takes several copies of it. These must reuse the memory of the earlier ones.
+		runtime.GC()
+		defer runtime.GC()
 	}
 	if t.encoding.Format == "arrow" {
 		err = writeArrow(t.out, columns, text, t.rows)

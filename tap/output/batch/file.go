@@ -10,8 +10,7 @@ import (
 	"tap-mongodb/singer"
 )
 
-// maxFileBytes of JSON go into one file. Targets read a file whole, and so do
-// we to type its Arrow columns.
+// maxFileBytes of JSON go into one file. Targets read a file whole.
 const maxFileBytes = 12 << 20
 
 // versionColumn stands in for a RECORD's version, which a row has no place for.
@@ -71,6 +70,7 @@ func (f *File) Size() int { return f.size }
 // Finish completes the file, makes it durable, and returns its BATCH message.
 func (f *File) Finish(ctx context.Context) ([]byte, error) {
 	var uri string
+	f.row = nil // it may be large, and the format's end needs the room
 	err := errors.Join(f.format.end(), f.local.Sync(), f.local.Close())
 	if err == nil {
 		uri, err = f.store.storage.publish(ctx, f.local.Name())

@@ -33,18 +33,22 @@ func writeParquet(out io.Writer, columns []*column, text []byte, rows int, compr
 		}
 	}
 
-	writer, values := parquet.NewGenericWriter[any](out, options...), make([]parquet.Value, rows)
-	for i, leaf := range leaves {
-		// A definition level counts how many of a value and its struct are not null.
-		clear(values)
-		for _, at := range leaf.structCells {
-			values[at.row] = parquet.NullValue().Level(0, 1, 0)
-		}
-		for _, at := range leaf.cells {
-			values[at.row] = parquetValue(leaf.column, at.in(text)).Level(0, len(leaf.path), 0)
-		}
-		for some := range slices.Chunk(values, 256) { // a page ends only between writes
-			if _, err := writer.ColumnWriters()[i].WriteRowValues(some); err != nil {
+	writer := parquet.NewGenericWriter[any](out, options...)
+	// A page ends only between writes. A few rows at a time also stay in the processor's cache for all columns.
+	const step = 256
+	buffer := make([]parquet.Value, step)
+	for first := 0; first < rows; first += step {
+		values := buffer[:min(step, rows-first)]
+		for i, leaf := range leaves {
+			// A definition level counts how many of a value and its struct are not null.
+			clear(values)
+			for _, at := range leaf.inStruct.take(first + step) {
+				values[int(at.row)-first] = parquet.NullValue().Level(0, 1, 0)
+			}
+			for _, at := range leaf.take(first + step) {
+				values[int(at.row)-first] = parquetValue(leaf.column, at.in(text)).Level(0, len(leaf.path), 0)
+			}
+			if _, err := writer.ColumnWriters()[i].WriteRowValues(values); err != nil {
 				return err
 			}
 		}
@@ -55,18 +59,18 @@ func writeParquet(out io.Writer, columns []*column, text []byte, rows int, compr
 // leaf is a column that is no struct, or a field of one that is.
 type leaf struct {
 	*column
-	path        []string
-	structCells []cell // of the rows in which its struct is not null
+	path     []string
+	inStruct *column // has a cell for each row in which its struct is not null
 }
 
 func leavesOf(columns []*column) (leaves []leaf) {
 	for _, c := range columns {
 		if c.stored != table.Object {
-			leaves = append(leaves, leaf{c, []string{c.name}, nil})
+			leaves = append(leaves, leaf{c, []string{c.name}, &column{}})
 			continue
 		}
 		for _, field := range c.fields {
-			leaves = append(leaves, leaf{field, []string{c.name, field.name}, c.cells})
+			leaves = append(leaves, leaf{field, []string{c.name, field.name}, &column{cells: c.cells}})
 		}
 	}
 	return leaves

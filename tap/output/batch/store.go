@@ -80,6 +80,7 @@ type Store struct {
 	stem      string // of every file's name
 	diskUsage func(ctx context.Context, path string) (*disk.UsageStat, error)
 	receipt   *receipt // only the writer's commits change it
+	spare     spareTexts
 
 	mutex   sync.Mutex
 	created int
@@ -92,7 +93,7 @@ func Open(ctx context.Context, config *Config, tapName string, state *singer.Sta
 	folder, prefix := path.Split(config.Storage.Prefix)
 	s := &Store{
 		config: config, stem: prefix + tapName + "--", diskUsage: disk.UsageWithContext,
-		receipt: &receipt{Run: strings.ToLower(rand.Text()[:16])}, pending: map[int]bool{},
+		receipt: &receipt{Run: strings.ToLower(rand.Text()[:16])}, pending: map[int]bool{}, spare: make(spareTexts, 4),
 	}
 	var err error
 	if location, isS3 := strings.CutPrefix(config.Storage.Root, "s3://"); isS3 {
@@ -170,7 +171,7 @@ func (s *Store) Create(stream string, schema singer.Schema, version int64) (*Fil
 	if s.config.Encoding.Format == "jsonl" {
 		f.format = newJSONL(f.local, s.config.Encoding.Compression == "gzip")
 	} else {
-		f.format = newColumnar(f.local, s.config, schema)
+		f.format = newColumnar(f.local, s.config, schema, s.spare)
 	}
 	return f, nil
 }
