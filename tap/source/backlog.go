@@ -17,7 +17,7 @@ const (
 	longBacklog = 2 << 20
 	// backlogBytes are shared among the slices ahead. With ordinary documents,
 	// that keeps a run in 64 MB.
-	backlogBytes = 8 << 20
+	backlogBytes = 6 << 20
 )
 
 // sliceCursors is no more than can be kept busy: more cursors mean shorter
@@ -126,6 +126,9 @@ func (s *slice) eventsLeft() int {
 	seconds, at := s.cutter.seconds, s.reader.at.Time
 	usual := float64(s.cutter.sliceBytes / s.cutter.eventBytes)
 	left := usual * 3 / 4
+	if s.reader.client.IsDistant() {
+		left = usual * 1.1 // one reply then holds most slices whole
+	}
 	if done := seconds(at) - seconds(s.start); s.events > 0 && done > 0 {
 		left = min(left, float64(s.events)*max(0, seconds(s.reader.until)-seconds(at))/done)
 	}
