@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"tap-mongodb/singer/logging"
+	"golang.org/x/sync/errgroup"
 
 	"tap-mongodb/singer"
+	"tap-mongodb/singer/logging"
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/plan"
 	"tap-mongodb/tap/preflight"
@@ -64,14 +66,21 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.S
 
 // resume returns the bookmark that each of the plan's streams starts from.
 func (t *Tap) resume(p *plan.Plan, saved *singer.State) ([]state.Bookmark, error) {
-	bookmarks := make([]state.Bookmark, len(p.Streams))
+	bookmarks, reasons, problems := make([]state.Bookmark, len(p.Streams)), make([]string, len(p.Streams)), make([]error, len(p.Streams))
+	var group errgroup.Group // checking thousands of bookmarks is a good part of an idle run
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, s := range p.Streams {
-		bookmark, why, err := state.Resume(saved.Incoming()[s.ID], s, time.Now())
-		if err != nil {
-			return nil, config.InputError{Err: err}
-		}
-		if bookmarks[i] = bookmark; why != "" {
-			t.log.Info(why, logging.StreamKey, s.ID)
+		group.Go(func() error {
+			bookmarks[i], reasons[i], problems[i] = state.Resume(saved.Incoming()[s.ID], s, time.Now())
+			return nil
+		})
+	}
+	_ = group.Wait() // the first stream's problem is told, not the quickest's
+	for i, s := range p.Streams {
+		if problems[i] != nil {
+			return nil, config.InputError{Err: problems[i]}
+		} else if reasons[i] != "" {
+			t.log.Info(reasons[i], logging.StreamKey, s.ID)
 		}
 	}
 	return bookmarks, nil
