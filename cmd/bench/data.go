@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"golang.org/x/sync/errgroup"
 )
 
 // dataset is a database of generated documents. The same name gives the same data.
@@ -123,24 +124,40 @@ func (d dataset) document(r *rand.Rand, n int) bson.D {
 
 // load fills the database unless it is full already, and returns the job of scanning it.
 func (b *bench) load(d dataset) job {
-	db, r := b.client.Database(d.database), rand.New(rand.NewPCG(1, 2))
-	scan := job{server: b.server, database: d.database, method: "INCREMENTAL", lines: d.collections * d.documents}
+	db := b.client.Database(d.database)
 	if must(db.Collection(fmt.Sprint("c", d.collections-1)).EstimatedDocumentCount(ctx)) == int64(d.documents) {
-		return scan
+		return b.scanOf(d)
 	}
 	check(db.Drop(ctx))
+	return b.fill(d)
+}
+
+func (b *bench) scanOf(d dataset) job {
+	return job{server: b.server, database: d.database, method: "INCREMENTAL", lines: d.collections * d.documents}
+}
+
+// fill inserts while it makes the next batch.
+func (b *bench) fill(d dataset) job {
+	db, r := b.client.Database(d.database), rand.New(rand.NewPCG(1, 2))
+	var inserting errgroup.Group
+	inserting.SetLimit(1)
 	for c := range d.collections {
 		var batch []any
 		for n, size := 0, 0; n < d.documents; n++ {
 			document := must(bson.Marshal(d.document(r, n)))
 			if batch, size = append(batch, bson.Raw(document)), size+len(document); size > 8<<20 || n == d.documents-1 {
-				must(db.Collection(fmt.Sprint("c", c)).InsertMany(ctx, batch))
+				full := batch
+				inserting.Go(func() error {
+					_, err := db.Collection(fmt.Sprint("c", c)).InsertMany(ctx, full)
+					return err
+				})
 				batch, size = nil, 0
 			}
 		}
 	}
+	check(inserting.Wait())
 	b.settle()
-	return scan
+	return b.scanOf(d)
 }
 
 // settle waits until the writes are committed and on disk, so that no checkpoint competes with a timing.

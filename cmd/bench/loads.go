@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"tap-mongodb/tap/testserver"
 )
 
@@ -39,11 +41,31 @@ func (b *bench) firstLoads() {
 		}
 		taken[way.name] = b.time(way.make())
 	}
+	var bars []bar
 	for _, way := range ways {
 		if took := taken[way.name]; took.Wall > 0 {
 			t.row(way.name, took, ratio(taken[baseline], took), ratio(took, taken[limit]))
-			b.loadBars = append(b.loadBars, bar{way.name, took.Wall.Seconds(), strings.HasSuffix(way.name, fast)})
+			bars = append(bars, bar{way.name, took.Wall.Seconds(), strings.HasSuffix(way.name, fast)})
 		}
+	}
+	b.chart("docs/loads.svg", humanize.Comma(int64(j.lines))+" documents of 1 KB: seconds until they are committed in PostgreSQL", "%.1f s", bars)
+
+	headline := b.table("Headline", "300,000 documents of 1 KB into PostgreSQL", "Seconds", "Speed-up")
+	headline.page = "README.md"
+	for _, way := range ways {
+		if took := taken[way.name]; took.Wall > 0 && way.name != limit {
+			headline.row(way.name, seconds(took.Wall), ratio(taken[baseline], took))
+		}
+	}
+}
+
+// smallRuns shows what a run costs before its first row.
+func (b *bench) smallRuns() {
+	t := b.table("Into Postgres: ten documents", "Meltano: Python tap, target-postgres", "Meltano: this tap, target-postgres-fast", "Piped")
+	if t.wants("") {
+		j, w := b.load(smallCollections(1)), startWarehouse()
+		defer w.Close()
+		t.row(b.time(b.throughMeltano(w, j, python, stock)), b.time(b.throughMeltano(w, j, "tap", fast)), b.time(b.piped(w, j, fast, w.Address)))
 	}
 }
 

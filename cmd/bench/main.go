@@ -6,13 +6,11 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"regexp"
 
-	"github.com/dustin/go-humanize"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
@@ -30,8 +28,8 @@ type bench struct {
 	only   *regexp.Regexp
 	skip   *regexp.Regexp
 	scale  float64
-	// scanBars and loadBars are for the two charts.
-	scanBars, loadBars []bar
+	// records says to write the results into the manual.
+	records bool
 }
 
 var ctx = context.Background()
@@ -57,12 +55,11 @@ func main() {
 	skip := flag.String("skip", "^$", "leave out the contenders that match this regular expression")
 	scale := flag.Float64("scale", 1, "multiply the number of documents")
 	server := flag.String("server", "", "host:port of a throwaway one-node replica set that keeps the data between runs")
-	chart := flag.String("chart", "", "write an SVG of the scans to this file")
-	loadChart := flag.String("load-chart", "", "write an SVG of the first loads into PostgreSQL to this file")
+	record := flag.Bool("record", false, "write each table and chart that is made into the manual")
 	flag.Parse()
 
 	b := &bench{
-		server: *server, only: regexp.MustCompile(*only), skip: regexp.MustCompile(*skip), scale: *scale,
+		server: *server, only: regexp.MustCompile(*only), skip: regexp.MustCompile(*skip), scale: *scale, records: *record,
 		folder: must(os.MkdirTemp("", "tap-mongodb-bench-")), tap: filepath.Join(testserver.Root(), "bin", "tap-mongodb"),
 		loader: filepath.Join(testserver.Root(), "bin", fast),
 	}
@@ -72,47 +69,19 @@ func main() {
 		defer cluster.Close()
 		b.server = cluster.Nodes[0].Address
 	}
-	b.client = must(mongo.Connect(options.Client().ApplyURI(uri(b.server)).SetWriteConcern(writeconcern.W1())))
+	b.connect(b.server)
 
 	// The idle runs come before the oplog grows, and the largest data comes last.
 	for _, section := range []func(){
-		b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.typedTables, b.compression,
-		b.followToPostgres, b.backlogToPostgres, b.firstLoads, b.shapesToPostgres, b.verification, b.parts, b.scans,
+		b.idleRuns, b.lateInserts, b.changes, b.follow, b.features, b.awkwardWork, b.sharded, b.compression,
+		b.followToPostgres, b.backlogToPostgres, b.firstLoads, b.smallRuns, b.shapesToPostgres, b.typedTables, b.scans, b.parts, b.verification,
 	} {
 		section()
 	}
-	if *chart != "" {
-		check(os.WriteFile(*chart, drawChart("Scans into a pipe: times as fast as the Python tap", "%.0fx", b.scanBars), 0o644))
-	}
-	if *loadChart != "" {
-		title := humanize.Comma(int64(b.scaled(firstLoadDocuments))) + " documents of 1 KB: seconds until they are committed in PostgreSQL"
-		check(os.WriteFile(*loadChart, drawChart(title, "%.1f s", b.loadBars), 0o644))
-	}
+}
+
+func (b *bench) connect(server string) {
+	b.server, b.client = server, must(mongo.Connect(options.Client().ApplyURI(uri(server)).SetWriteConcern(writeconcern.W1())))
 }
 
 func uri(server string) string { return "mongodb://" + server + "/?directConnection=true" }
-
-// table prints its heading before its first row, so an unwanted section stays silent.
-type table struct {
-	*bench
-	section, heading string
-}
-
-func (b *bench) table(section string, columns ...string) *table {
-	heading, rule := fmt.Sprintf("\n### %s\n\n|", section), "|"
-	for _, column := range columns {
-		heading, rule = heading+" "+column+" |", rule+"---|"
-	}
-	return &table{b, section, heading + "\n" + rule + "\n"}
-}
-
-func (t *table) wants(name string) bool { return t.only.MatchString(t.section + "/" + name) }
-
-func (t *table) row(cells ...any) {
-	fmt.Print(t.heading, "|")
-	for _, cell := range cells {
-		fmt.Print(" ", cell, " |")
-	}
-	fmt.Println()
-	t.heading = ""
-}

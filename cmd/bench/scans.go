@@ -8,7 +8,8 @@ import (
 
 func (b *bench) scans() {
 	huge := dataset{"huge", 1, b.scaled(16), oldObjectID, ordersOf(15000)}
-	t := b.table("Scans", "Data", "This tap", "Python tap", "mongoexport", "mongodump", "Drain", "Python ÷ this", "This ÷ drain")
+	t := b.table("Scans", "Data", "This tap", "Python tap", "mongodump", "Drain", "Python ÷ this", "This ÷ drain")
+	var bars []bar
 	for _, shape := range []struct {
 		name string
 		data dataset
@@ -36,21 +37,18 @@ func (b *bench) scans() {
 		}
 		scan, closeLink := b.over(shape.link, b.load(shape.data))
 		ours, drained := b.time(b.ours(scan)), b.time(b.drain(scan))
-		dumped := b.time(contender{name: "mongodump", command: mongoTool("mongodump", scan, "--archive")})
-		var theirs, exported usage
-		tenfold := shape.data.database == "huger" || shape.data.documents > 500_000 // which would take these two many minutes
-		if !tenfold {
+		dumped := b.time(contender{name: "mongodump", command: mongodump(scan)})
+		var theirs usage
+		if tenfold := shape.data.database == "huger" || shape.data.documents > 500_000; !tenfold { // which would take it many minutes
 			theirs = b.time(b.python(scan))
 		}
-		if !tenfold && shape.data.collections == 1 {
-			exported = b.time(contender{name: "mongoexport", command: mongoTool("mongoexport", scan, "--collection=c0"), marker: "\n", want: scan.lines})
-		}
 		closeLink()
-		t.row(shape.name, ours, theirs, exported, dumped, drained, ratio(theirs, ours), ratio(ours, drained))
+		t.row(shape.name, ours, theirs, dumped, drained, ratio(theirs, ours), ratio(ours, drained))
 		if theirs.Wall > 0 && ours.Wall > 0 {
-			b.scanBars = append(b.scanBars, bar{shape.name, float64(theirs.Wall) / float64(ours.Wall), true})
+			bars = append(bars, bar{shape.name, float64(theirs.Wall) / float64(ours.Wall), true})
 		}
 	}
+	b.chart("docs/scans.svg", "Scans into a pipe: times as fast as the Python tap", "%.0fx", bars)
 
 	t = b.table("A reader that stalls for 5 s", "Data", "This tap")
 	for i, data := range []dataset{b.orders(500_000), huge} {
@@ -62,6 +60,6 @@ func (b *bench) scans() {
 	}
 }
 
-func mongoTool(name string, j job, more ...string) []string {
-	return append([]string{must(testserver.Tool(name)), "--quiet", "--uri", uri(j.server), "--db", j.database}, more...)
+func mongodump(j job) []string {
+	return []string{must(testserver.Tool("mongodump")), "--quiet", "--uri", uri(j.server), "--db", j.database, "--archive"}
 }

@@ -48,7 +48,14 @@ func (b *bench) contender(name string, j job, command ...string) contender {
 	if j.state != nil {
 		command = append(command, "--state", b.file(j.state))
 	}
-	return contender{name: name, command: command, marker: "\n", want: j.lines}
+	if j.settings["batch_config"] == nil {
+		return contender{name: name, command: command, marker: "\n", want: j.lines}
+	}
+	return contender{name: name, command: command, marker: `"BATCH"`, want: 1, prepare: func() *exec.Cmd {
+		check(os.RemoveAll(b.batchFolder()))
+		check(os.Mkdir(b.batchFolder(), 0o700))
+		return &exec.Cmd{Args: command}
+	}}
 }
 
 // ours discovers as it syncs.
