@@ -86,14 +86,39 @@ func TestAMaskedCollectionRenamedOverAMirrorDuringARunIsRefused(t *testing.T) {
 	}
 }
 
-func TestAMaskedCollectionThatNoRunHasSeenIsRefusedOnceItReplacesAMirror(t *testing.T) {
-	p := setup(t, `{"replication_method": "LOG_BASED", "collections": {"staged*": {"exclude_fields": "secret"}}}`)
-	p.Fill("public", 0, 3, 0)
-	p.Fill("staged_0", 0, 1, 0)
-	p.run()
-	p.Insert("staged_1", `{"_id": 1, "secret": "MARK"}`)
-	p.Rename("staged_1", "public")
-	for range 2 {
-		Lacks(t, p.fails("public", "staged_1", "entry of its own").Stdout, "MARK")
+func TestAMaskedCollectionThatNoRunHasSeenIsKnownByItsRenames(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		names               []string
+		wasGone, madeAfresh bool
+	}{
+		"over a mirror":          {names: []string{"staged_1", "public"}},
+		"by way of another name": {names: []string{"staged_1", "next", "public"}},
+		"to a new name":          {names: []string{"staged_1", "people"}},
+		"to one that was gone":   {names: []string{"staged_1", "public"}, wasGone: true},
+		"and then dropped":       {names: []string{"staged_1", "public"}, madeAfresh: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := setup(t, `{"replication_method": "LOG_BASED", "collections": {"staged*": {"exclude_fields": "secret"}}}`)
+			p.Fill("public", 0, 3, 0)
+			p.Fill("staged_0", 0, 1, 0)
+			if p.run(); c.wasGone {
+				p.Command(`{"drop": "public"}`)
+				p.run()
+			}
+			p.Insert("staged_1", `{"_id": 1, "secret": "MARK"}`)
+			for i, to := range c.names[1:] {
+				p.Rename(c.names[i], to)
+			}
+			if c.madeAfresh {
+				p.Command(`{"drop": "public"}`)
+				p.Fill("public", 5, 1, 0)
+				Lacks(t, p.run().Stdout, "MARK")
+				return
+			}
+			for range 2 {
+				Lacks(t, p.fails("staged_1", "entry of its own").Stdout, "MARK")
+			}
+		})
 	}
 }

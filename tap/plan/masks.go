@@ -126,11 +126,9 @@ func (s *Stream) HasMaskedNeighbour() bool {
 	return (len(s.masks.ByDatabase[s.Collection.Database]) > 0 || s.Settings.MasksByGlob()) && len(s.Settings.NamedRules(s.Collection)) == 0
 }
 
-// ReplacedSince returns how far the changes had been read, if another collection has taken this one's name since.
-func (s *Stream) ReplacedSince() (_ source.LogPosition, replaced bool) {
-	before := s.inference.history
-	return before.Position, before.Method == config.LogBased && before.Collection.String() == s.Collection.String() &&
-		before.Collection.UUID != "" && s.Collection.UUID != "" && before.Collection.UUID != s.Collection.UUID
+// IsNewcomer reports whether the collection exists, and is not the one that the stream's last run read.
+func (s *Stream) IsNewcomer() bool {
+	return s.Collection.UUID != "" && s.Collection.UUID != s.inference.history.Collection.UUID
 }
 
 // mapsMask describes the fields that a stream's maps remove or overwrite. With

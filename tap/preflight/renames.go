@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -11,54 +12,57 @@ import (
 	"tap-mongodb/tap/source"
 )
 
-// checkRenames refuses a masked collection that was made, and renamed over a mirrored one, between two runs.
-// Only the backlog tells of that, and the new snapshot would skip it.
-func (k checker) checkRenames(ctx context.Context, p *plan.Plan) error {
-	byDatabase, starts := map[string]map[string]*plan.Stream{}, map[string]source.LogPosition{}
+// checkRenames refuses a masked collection that was made, and renamed to a name
+// with no such masks, between two runs. Only the backlog tells of that, and a new snapshot would skip it.
+func (k checker) checkRenames(ctx context.Context, p *plan.Plan) (err error) {
+	newcomers, starts := map[string][]*plan.Stream{}, map[string]source.LogPosition{}
 	for _, s := range p.Streams {
-		since, replaced := s.ReplacedSince()
-		if !replaced || since.Time.IsZero() || s.Method != config.LogBased || !s.HasMaskedNeighbour() || !k.client.Server.Causal {
+		database, since := s.Collection.Database, p.Histories[s.ID]
+		if s.Method != config.LogBased || !k.client.Server.Causal {
 			continue
 		}
-		database := s.Collection.Database
-		if byDatabase[database] == nil {
-			byDatabase[database], starts[database] = map[string]*plan.Stream{}, since
+		if s.IsNewcomer() && s.HasMaskedNeighbour() {
+			newcomers[database] = append(newcomers[database], s)
 		}
-		if byDatabase[database][s.Collection.Name] = s; since.Earlier(starts[database]) {
-			starts[database] = since
-		}
-	}
-	for database, streams := range byDatabase {
-		if err := k.checkRenamesIn(ctx, database, streams, starts[database]); err != nil {
-			return err
+		if start, known := starts[database]; since.Method == config.LogBased && !since.Position.Time.IsZero() && (!known || since.Position.Earlier(start)) {
+			starts[database] = since.Position
 		}
 	}
-	return nil
+	for database, streams := range newcomers {
+		if start, known := starts[database]; known {
+			former, problem := k.formerNames(ctx, streams[0].Collection, start)
+			for _, s := range streams {
+				for _, name := range former[s.Collection.Name] {
+					problem = cmp.Or(problem, s.CheckRename(name))
+				}
+			}
+			err = cmp.Or(err, problem)
+		}
+	}
+	return err
 }
 
-func (k checker) checkRenamesIn(ctx context.Context, database string, streams map[string]*plan.Stream, since source.LogPosition) error {
+// formerNames returns those that each collection of a database has had since a position, as far as the server can still tell.
+func (k checker) formerNames(ctx context.Context, in source.Collection, since source.LogPosition) (map[string][]string, error) {
 	now, err := k.client.Now(ctx)
 	if err != nil || !since.Time.Before(now.Cluster) {
-		return err
+		return nil, err
 	}
-	watch := source.Watch{Database: database, Stages: source.Pipeline{bson.M{"$match": bson.M{"operationType": "rename"}}}}
-	for name := range streams {
-		watch.Readable = name
-	}
-	refusals := map[string]error{} // the last rename onto a name decides
+	former := map[string][]string{}
+	watch := source.Watch{Database: in.Database, Readable: in.Name, Stages: source.Pipeline{
+		bson.M{"$match": bson.M{"operationType": bson.M{"$in": bson.A{"rename", "drop", "invalidate"}}}},
+	}}
 	err = k.client.Changes(ctx, &watch, since, now.Cluster, func(changes source.Changes) error {
 		for _, event := range changes.Events {
-			if s := streams[event.RenamedTo]; s != nil {
-				refusals[event.RenamedTo] = s.CheckRename(event.Collection)
+			if event.RenamedTo != "" {
+				former[event.RenamedTo] = append(former[event.Collection], event.Collection)
 			}
+			delete(former, event.Collection)
 		}
 		return nil
 	})
 	if errors.Is(err, source.ErrHistoryLost) || errors.Is(err, source.ErrUnauthorized) {
-		err = nil // nothing can tell any more
+		err = nil
 	}
-	for _, refusal := range refusals {
-		err = errors.Join(err, refusal)
-	}
-	return err
+	return former, err
 }
