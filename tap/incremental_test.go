@@ -271,7 +271,7 @@ func TestAnInsertFarBehindTheWatermarkArrives(t *testing.T) {
 			for n := 10; n < 12_000; n++ {
 				documents = append(documents, bson.M{"_id": c.id(n), "n": n})
 			}
-			p.Insert("c", documents...)
+			p.Insert("c", append(documents, `{"_id": "alone"}`)...)
 			p.run()
 
 			// Neither old deletes nor new inserts call for a second reading.
@@ -285,11 +285,13 @@ func TestAnInsertFarBehindTheWatermarkArrives(t *testing.T) {
 			Equal(t, true, slices.Contains(p.target.Live("c"), p.Documents("c", `{"late": true}`)[0]))
 			p.emits()
 
-			// The total and the highest id stay as they were.
-			p.Insert("c", bson.M{"_id": c.id(2), "later": true})
-			p.Delete("c", `{"n": 11999}`)
-			p.run()
-			Equal(t, true, slices.Contains(p.target.Live("c"), p.Documents("c", `{"later": true}`)[0]))
+			// The total and the highest ids stay as they were.
+			for i, deleted := range []string{`{"n": 11999}`, `{"_id": "alone"}`} {
+				p.Insert("c", bson.M{"_id": c.id(2 + i), "later": i})
+				p.Delete("c", deleted)
+				p.run()
+				Equal(t, true, slices.Contains(p.target.Live("c"), p.Documents("c", bson.M{"later": i})[0]))
+			}
 		})
 	}
 }

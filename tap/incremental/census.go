@@ -35,7 +35,7 @@ func (c *census) begin(ctx context.Context) (err error) {
 // A delete in a window could hide one from the estimate, so it must know if a window has changed.
 func (c *census) recount(ctx context.Context, highest []raw.Key, windowChanged bool) (grew bool, err error) {
 	watermarks, estimate := c.old.Watermarks, c.now.Estimate
-	unchanged := !windowChanged && estimate == c.old.Census.Estimate && !slices.ContainsFunc(highest, func(top raw.Key) bool {
+	unchanged := !windowChanged && estimate == c.old.Census.Estimate && len(highest) == len(watermarks) && !slices.ContainsFunc(highest, func(top raw.Key) bool {
 		watermark, _ := state.WatermarkOf(watermarks, top.Class())
 		return watermark.Last != top
 	})
