@@ -155,6 +155,7 @@ func TestArrowAndParquetHoldTheRecords(t *testing.T) {
 			// The padding makes a file that is written in several steps.
 			p.Insert("c", append(bson.D{
 				{Key: "_id", Value: i}, {Key: "changing", Value: changing}, {Key: "at", Value: bson.DateTime(i * 500)}, {Key: "pad", Value: strings.Repeat("x", i*100)},
+				{Key: "comma", Value: "2020-01-01T00:00:00,123000+00:00"}, {Key: "hour", Value: "2020-01-01T0:00:00.1230000+00:00"},
 			}, random.Document(2, true)...))
 		}
 		p.entry("c")

@@ -74,7 +74,7 @@ func (o *Observed) Timestamp(text []byte) (int64, bool) {
 		return 0, false
 	}
 	local, isUTC := bytes.CutSuffix(text, []byte("+00:00"))
-	if !isUTC {
+	if !isUTC || (len(text) > whole && text[whole-len("+00:00")] != '.') { // Parse would take a comma too
 		return 0, false
 	}
 	moment, err := time.Parse(time.RFC3339, string(local)+"Z")
