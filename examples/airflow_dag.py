@@ -7,6 +7,7 @@ All copies use one state backend. See docs/parts.md.
 import hashlib
 import json
 import os
+import re
 import subprocess
 from datetime import timedelta
 from pathlib import Path
@@ -21,7 +22,10 @@ DAG_ID = "tap_mongodb_load"
 ENVIRONMENT = "dev"
 TAP = "tap-mongodb"
 LOADER = "target-postgres-fast"
-STATE_ID = f"{ENVIRONMENT}:{TAP}-to-{LOADER}"
+STATE_ID_SUFFIX = ""  # the state_id_suffix of the environment or the pipeline, if it has one
+
+PIPELINE = f"{ENVIRONMENT}:{TAP}-to-{LOADER}"
+STATE_ID = f"{PIPELINE}:{STATE_ID_SUFFIX}" if STATE_ID_SUFFIX else PIPELINE
 # `meltano run` tells a loader these about the tap, and `meltano invoke` does not. The first names the target schema.
 TAP_VARIABLES = ["MELTANO_EXTRACT__LOAD_SCHEMA", "MELTANO_EXTRACTOR_NAME", "MELTANO_EXTRACTOR_NAMESPACE"]
 
@@ -46,9 +50,10 @@ def invoke(*arguments: str | Path, stdin: str = "", env: dict[str, str] | None =
     return meltano("invoke", "--no-install", *arguments, stdin=stdin, env=env)
 
 
-def run_pipeline(*options: str) -> None:
-    seconds = get_current_context()["params"]["round_seconds"]
-    env = {"TAP_MONGODB_MAX_RUN_SECONDS": str(seconds), "TAP_MONGODB_FOLLOW": "false"}
+def run_pipeline(suffix: str) -> None:
+    seconds, prefix = get_current_context()["params"]["round_seconds"], re.sub(r"\W", "_", TAP).upper()
+    env = {f"{prefix}_MAX_RUN_SECONDS": str(seconds), f"{prefix}_FOLLOW": "false"}
+    options = [f"--state-id-suffix={suffix}"] if suffix else []
     # A killed try leaves its job marked as running, hence --force.
     meltano("run", "--no-install", "--force", "--refresh-catalog", "--state-strategy=overwrite", *options, TAP, LOADER, env=env)
 
@@ -69,6 +74,12 @@ def is_selected(entry: Json) -> bool:
 
 def is_finished(bookmark: Json) -> bool:
     return bookmark["snapshot"] == "complete" and not bookmark["ranges"] and not bookmark["rescans"]
+
+
+def has_read_its_increment(bookmark: Json) -> bool:
+    """Judges a merged bookmark. Where ids arrive in no order, the catch-up may begin to read them all again."""
+    has_begun = bookmark.get("snapshot") in ("first_running", "running", "complete")
+    return has_begun and bookmark["method"] == "INCREMENTAL" and not bookmark["ranges"] and not bookmark["rescans"]
 
 
 def position(bookmark: Json) -> Json:
@@ -95,13 +106,13 @@ def split() -> list[int]:
         (folder / "state.json").write_text(json.dumps(get_state(STATE_ID)))
         inputs = [f"--state={folder / 'state.json'}", f"--catalog={folder / 'catalog.json'}"]
         messages = invoke(TAP, *inputs, "--split", str(len(numbers)), "--parts", folder)
-        parts = {f"{STATE_ID}:part-{n}": json.loads((folder / f"part-{n}.json").read_bytes()) for n in numbers}
+        parts = {f"{PIPELINE}:part-{n}": json.loads((folder / f"part-{n}.json").read_bytes()) for n in numbers}
     confirmed = invoke(LOADER, stdin=messages, env=dict(line.split("=", 1) for line in variables))
     set_states({STATE_ID: json.loads(confirmed.strip().split("\n")[-1]), **parts})
 
     # A missing or deselected collection keeps its bookmark, which no round would finish.
     wanted = {entry["tap_stream_id"] for entry in json.loads(catalog)["streams"] if is_selected(entry)}
-    bookmarks = parts[f"{STATE_ID}:part-1"].get("bookmarks", {})
+    bookmarks = parts[f"{PIPELINE}:part-1"].get("bookmarks", {})
     context["ti"].xcom_push("positions", {stream: position(bookmarks[stream]) for stream in wanted & bookmarks.keys()})
     return numbers
 
@@ -109,7 +120,7 @@ def split() -> list[int]:
 @task
 def load_part(number: int) -> None:
     """Meltano saves each state that the loader confirms, so a retry goes on from there."""
-    run_pipeline(f"--state-id-suffix=part-{number}")
+    run_pipeline(f"part-{number}")
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
@@ -119,13 +130,16 @@ def merge(numbers: list[int] | None) -> None:
         raise AirflowFailException("The split failed, so the saved parts may be those of an earlier round.")
     with TemporaryDirectory() as folder:
         for n in numbers:
-            Path(folder, f"part-{n}.json").write_text(json.dumps(get_state(f"{STATE_ID}:part-{n}")))
-        set_states({STATE_ID: json.loads(invoke(TAP, "--merge", "--parts", folder))})
+            Path(folder, f"part-{n}.json").write_text(json.dumps(get_state(f"{PIPELINE}:part-{n}")))
+        merged = json.loads(invoke(TAP, "--merge", "--parts", folder))
+    set_states({STATE_ID: merged})
+    read = [stream for stream, bookmark in merged.get("bookmarks", {}).items() if has_read_its_increment(bookmark)]
+    get_current_context()["ti"].xcom_push("read", read)
 
 
 @task
 def catch_up() -> None:
-    run_pipeline()
+    run_pipeline(STATE_ID_SUFFIX)
 
 
 @task.short_circuit
@@ -136,7 +150,8 @@ def plan_next_round() -> Json | None:
     bookmarks = get_state(STATE_ID).get("bookmarks", {})
     # FULL_TABLE begins again in each round, so a stream that has finished once stays finished.
     due = before.keys() - set(params["finished"])
-    finished = {stream for stream in due if is_finished(bookmarks[stream])}
+    read = context["ti"].xcom_pull(task_ids="merge", key="read")
+    finished = {stream for stream in due if stream in read or is_finished(bookmarks[stream])}
     if finished == due:
         print("The load is done.")
         return None

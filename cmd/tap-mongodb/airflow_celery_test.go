@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -38,7 +39,16 @@ func startDaemon(t *testing.T, cmd *exec.Cmd) *daemon {
 	cmd.Stdout, cmd.Stderr = log, log
 	Check(t, cmd.Start())
 	d := &daemon{t: t, pid: cmd.Process.Pid}
+	var killed atomic.Bool
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := cmd.Wait(); !killed.Load() {
+			t.Errorf("%s has ended by itself: %v", cmd, err)
+		}
+	}()
 	d.kill = sync.OnceFunc(func() {
+		killed.Store(true)
 		// Airflow's children leave its process group. All are stopped first, so that none starts another or reports a death.
 		stopped := map[int]bool{}
 		for count := -1; count != len(stopped); {
@@ -51,7 +61,7 @@ func startDaemon(t *testing.T, cmd *exec.Cmd) *daemon {
 		for pid := range stopped {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
-		_ = cmd.Wait()
+		<-ended
 	})
 	t.Cleanup(func() {
 		if d.kill(); t.Failed() {
@@ -131,11 +141,11 @@ func (a *airflow) startCelery() {
 	awaitPort(a.t, api)
 }
 
-// await is Eventually for steps that take minutes. It ends at once when a round fails.
+// await is Eventually for steps that take minutes. It ends at once when a round or a daemon fails.
 func (a *airflow) await(what string, holds func() bool) {
 	a.t.Helper()
 	for deadline := time.Now().Add(10 * time.Minute); !holds(); time.Sleep(200 * time.Millisecond) {
-		if a.count(`dag_run where state = 'failed'`) > 0 || time.Now().After(deadline) {
+		if a.t.Failed() || a.count(`dag_run where state = 'failed'`) > 0 || time.Now().After(deadline) {
 			a.t.Fatalf("gave up waiting until %s; the tasks: %q", what,
 				a.table.Rows(`select task_id, map_index, state, try_number from public.task_instance order by start_date`))
 		}
