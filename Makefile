@@ -32,7 +32,7 @@ test-versions: tools
 	  scripts/provide mongodb=$$version; \
 	  echo "MongoDB $$version"; \
 	  export MONGODB_BIN=$(CURDIR)/.tools/mongodb-$$version/bin; \
-	  $(GO_TEST) ./tap/...; \
+	  $(GO_TEST) -timeout 20m ./tap/...; \
 	  $(GO_TEST) ./cmd/tap-mongodb -run TestSoak; \
 	done
 

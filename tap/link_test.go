@@ -158,7 +158,11 @@ func TestAUserOfOneCollectionSeesWhatIsWrongWithAFilter(t *testing.T) {
 	p := secure(t, `{"collections": {"c": {"filter": {"a": {"$nope": 1}}}}}`)
 	p.Admin(`{"createRole": "$DB", "roles": [], "privileges": [{"resource": {"db": "$DB", "collection": "c"}, "actions": ["find"]}]}`)
 	p.Admin(`{"updateUser": "$DB", "roles": ["$DB"]}`)
-	p.fails("unknown operator: $nope")
+	if p.AtLeast(6) {
+		p.fails("unknown operator: $nope")
+	} else { // it has no $documents to try the filter on
+		p.fails("BadValue", "Check that any filter")
+	}
 }
 
 func TestNoServerErrorQuotesADocument(t *testing.T) {

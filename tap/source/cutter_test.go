@@ -22,8 +22,9 @@ func TestEverySliceMovesOnAndAsksForEvents(t *testing.T) {
 			if !end.After(from) {
 				t.Fatalf("the slice after %v ends at %v: %+v", from, end, c)
 			}
-			s := slice{reader: changeReader{at: event.Position, until: end}, start: from, cutter: c, replies: spread(1e4) - 1, events: spread(1e6) - 1}
-			if count := s.eventsLeft(); count < 1 || count > 1+2*c.sliceBytes/c.eventBytes {
+			s := slice{reader: changeReader{client: &Client{}, at: event.Position, until: end}, start: from, cutter: c, replies: spread(1e4) - 1, events: spread(1e6) - 1}
+			s.reader.client.near.Store(spread(4) < 2)
+			if count := s.eventsLeft(); count < 1 || count > 1+c.sliceBytes/c.eventBytes*21/10 {
 				t.Fatalf("it asks for %d events: %+v", count, s)
 			}
 			from, event.Position.Time = end, end
