@@ -131,7 +131,6 @@ func TestAStalledScanOfSecondariesOutlivesAChunkMigration(t *testing.T) {
 	cluster, err := testserver.Sharded(2)
 	Check(t, err)
 	t.Cleanup(cluster.Close)
-	Check(t, cluster.Admin(bson.M{"balancerStop": 1})) // before MongoDB 6.0, it would split and move these few chunks itself
 	for _, stream := range []string{"c", "view"} {
 		p := newPipeline(t, cluster, `{"replication_method": "FULL_TABLE", "max_parallelism": 1}`)
 		p.config["mongodb_connection_string"], p.config["filter_collections"] = cluster.URI+"readPreference=secondaryPreferred", stream

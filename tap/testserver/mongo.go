@@ -89,6 +89,10 @@ func Sharded(members int) (*Cluster, error) {
 			err = c.Admin(bson.D{{Key: "addShard", Value: shard.name + "/" + shard.hosts()}})
 		}
 	}
+	if err == nil {
+		// Tests move their own chunks. Before MongoDB 6.0, the balancer would move even a few small ones.
+		err = c.Admin(bson.M{"balancerStop": 1})
+	}
 	return c.orClose(err)
 }
 
