@@ -25,7 +25,7 @@ func TestAnApplicationsLife(t *testing.T) {
 	for seed := range *lives {
 		loader := []string{stock, fast, fast}[seed%3]
 		t.Run(fmt.Sprint(seed, " into ", loader), func(t *testing.T) {
-			a := &application{load: newLoad(t, loader, inferred), random: NewRandom(seed), hidden: map[string]string{}}
+			a := &application{load: newLoad(t, loader, inferred), random: NewRandom(seed), hidden: map[string]string{}, beganAsObject: map[string]bool{}}
 			a.set(Pick(a.random, `{}`, nested, nested))
 			a.set([]string{`{}`, `{}`, `{"replication_method": "FULL_TABLE"}`, `{"replication_method": "INCREMENTAL"}`}[seed%4])
 			if seed%2 == 1 || seed%6 == 0 {
@@ -52,6 +52,8 @@ type application struct {
 	*load
 	random Random
 	fields []string
+	// beganAsObject has every field that there has ever been.
+	beganAsObject map[string]bool
 	// hidden says how each masked field is: by a setting's name, or "select".
 	hidden map[string]string
 	clock  int
@@ -79,24 +81,36 @@ func (a *application) update(ids bson.M, operator, field string, value any) {
 	a.source.Update("c", bson.M{"_id": ids}, bson.M{operator: bson.M{field: value}, "$max": bson.M{"at": a.clock}})
 }
 
+// steady gives an object the same types inside as every other.
+func steady(field string, value any) (_ any, isObject bool) {
+	if _, isObject = value.(bson.D); isObject {
+		value = bson.D{{Key: "inner", Value: "of " + field + "."}, {Key: "x", Value: 1}, {Key: "y z", Value: true}}
+	}
+	return value, isObject
+}
+
 // evolve leaves each field's oldest value alone, since that is all that a full refresh has to go by.
 func (a *application) evolve() {
 	r := a.random
 	switch step := r.IntN(6); {
 	case step < 2 || len(a.fields) == 0:
 		name := fmt.Sprint(Pick(r, "f", "größe ", "a-b"), a.clock)
-		if len(a.fields) > 0 && step == 0 && !slices.Contains(a.fields, strings.ToUpper(a.fields[0])) {
-			name = strings.ToUpper(a.fields[0])
+		if len(a.fields) > 0 && step == 0 {
+			if _, wasUsed := a.beganAsObject[strings.ToUpper(a.fields[0])]; !wasUsed {
+				name = strings.ToUpper(a.fields[0])
+			}
 		}
-		value := a.value(name, 0)
-		if _, isObject := value.(bson.D); isObject {
-			value = bson.D{{Key: "inner", Value: "of " + name + "."}, {Key: "x", Value: 1}, {Key: "y z", Value: true}}
-		}
+		value, isObject := steady(name, a.value(name, 0))
+		a.beganAsObject[name] = isObject
 		a.fields = append(a.fields, name)
 		a.update(bson.M{"$lte": 1 + r.IntN(19)}, "$set", name, value)
 	case step < 5:
 		field := Pick(r, a.fields...)
-		a.update(bson.M{"$gt": 10 + r.IntN(9)}, "$set", field, a.value(field, 1))
+		ids, value := bson.M{"$gt": 10 + r.IntN(9)}, a.value(field, 1)
+		if !a.beganAsObject[field] { // or these would be the oldest values of the fields inside it
+			value, _ = steady(field, value)
+		}
+		a.update(ids, "$set", field, value)
 	default:
 		at := r.IntN(len(a.fields))
 		a.update(bson.M{"$gte": 0}, "$unset", a.fields[at], 1)
