@@ -27,8 +27,13 @@ func (b *bench) idleRuns() {
 				}
 				ours, theirs = discover("tap", b.tap), discover(python, must(testserver.Tool("python-tap")))
 			case "INCREMENTAL":
-				j.state, _ = sync(b.ours(j))
-				ours, theirs = b.time(b.ours(j)), b.time(b.python(j))
+				// Each goes on from its own state: ours is larger, and would slow the Python tap.
+				own := j
+				own.state, _ = sync(b.ours(j))
+				if ours = b.time(b.ours(own)); !b.skip.MatchString(python) {
+					j.state, _ = sync(b.python(j))
+					theirs = b.time(b.python(j))
+				}
 			default:
 				j.method = method
 				_, j.state = b.tokenState(j.database)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"log"
 	"maps"
 	"os"
 	"os/exec"
@@ -99,7 +100,9 @@ func sync(c contender) (state []byte, records int) {
 			records++
 		}
 	}
-	check(cmd.Wait())
+	if check(cmd.Wait()); state == nil {
+		log.Panicf("%s wrote no STATE", c.name)
+	}
 	return state, records
 }
 

@@ -40,6 +40,6 @@ func (b *bench) typedTables() {
 		first := b.time(b.ours(j))
 		j.state, _ = sync(b.ours(j))
 		later := b.time(b.ours(j))
-		t.row(shape.name, plain, later, ratio(later, plain), first, ratio(usage{Wall: max(1, first.Wall-later.Wall)}, plain))
+		t.row(shape.name, plain, later, ratio(later, plain), first, fmt.Sprintf("%.2fx", max(0, first.Wall-later.Wall).Seconds()/plain.Wall.Seconds()))
 	}
 }
