@@ -50,13 +50,6 @@ func (b *bench) awkwardWork() {
 	}
 }
 
-// afresh loads data that its scenario will change.
-func (b *bench) afresh(data dataset) (job, *mongo.Collection) {
-	db := b.client.Database(data.database)
-	check(db.Drop(ctx))
-	return b.load(data), db.Collection("c0")
-}
-
 // synced returns the job of the run after this one, which must give at least some records.
 func (b *bench) synced(j job, records int) job {
 	j.state, _ = sync(b.ours(j))

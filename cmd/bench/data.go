@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"golang.org/x/sync/errgroup"
@@ -124,12 +125,18 @@ func (d dataset) document(r *rand.Rand, n int) bson.D {
 
 // load fills the database unless it is full already, and returns the job of scanning it.
 func (b *bench) load(d dataset) job {
-	db := b.client.Database(d.database)
-	if must(db.Collection(fmt.Sprint("c", d.collections-1)).EstimatedDocumentCount(ctx)) == int64(d.documents) {
+	if must(b.client.Database(d.database).Collection(fmt.Sprint("c", d.collections-1)).EstimatedDocumentCount(ctx)) == int64(d.documents) {
 		return b.scanOf(d)
 	}
+	j, _ := b.afresh(d)
+	return j
+}
+
+// afresh fills the database anew, as data that its scenario will change needs.
+func (b *bench) afresh(d dataset) (job, *mongo.Collection) {
+	db := b.client.Database(d.database)
 	check(db.Drop(ctx))
-	return b.fill(d)
+	return b.fill(d), db.Collection("c0")
 }
 
 func (b *bench) scanOf(d dataset) job {

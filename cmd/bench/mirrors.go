@@ -22,9 +22,7 @@ func (b *bench) backlogToPostgres() {
 	}
 	data, changes, w := dataset{"mirror", 1, b.scaled(100_000), oldObjectID, order}, b.scaled(150_000), startWarehouse()
 	defer w.Close()
-	collection := b.client.Database(data.database).Collection("c0")
-	check(collection.Drop(ctx))
-	mirror := b.load(data)
+	mirror, collection := b.afresh(data)
 	events := mirror
 	w.keep(b.piped(w, events, fast, w.Address), "events")
 	w.exec("alter table events drop constraint events_pkey, alter object_id drop not null, add primary key (replication_key)")
@@ -63,8 +61,7 @@ func (b *bench) followToPostgres() {
 	}
 	w, count := startWarehouse(), b.scaled(20_000)
 	defer w.Close()
-	check(b.client.Database("followed").Drop(ctx))
-	j := b.load(dataset{"followed", 1, 1, integerID, order})
+	j, _ := b.afresh(dataset{"followed", 1, 1, integerID, order})
 	j.method, j.settings = "LOG_BASED", object{"follow": true}
 	pipeline := startPipeline(quietly(b.piped(w, j, fast, w.Address).command), io.Discard)
 	for len(w.tables()) == 0 || len(w.sentTimes([]string{"0"})) == 0 {
