@@ -50,15 +50,23 @@ type Process struct {
 	exited  chan struct{}
 }
 
-// newProcess picks a free port and makes a folder.
-func newProcess() (p *Process, port string, err error) {
+// FreePort returns one that nothing listens on at 127.0.0.1 just now.
+func FreePort() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	defer listener.Close()
-	p = &Process{Address: listener.Addr().String()}
-	_, port, _ = net.SplitHostPort(p.Address)
+	_, port, err := net.SplitHostPort(listener.Addr().String())
+	return port, err
+}
+
+// newProcess picks a free port and makes a folder.
+func newProcess() (p *Process, port string, err error) {
+	if port, err = FreePort(); err != nil {
+		return nil, "", err
+	}
+	p = &Process{Address: "127.0.0.1:" + port}
 	p.Folder, err = os.MkdirTemp("", "tap-mongodb-test-")
 	return p, port, err
 }
