@@ -49,7 +49,9 @@ func (c *Client) openOn(ctx context.Context, database string, command bson.D, fr
 		return nil, &commandError{subject, c.redactFor(ctx, database, command, from, err)}
 	}
 	//nolint:staticcheck // Only the batch cursor shows batches and their resume tokens.
-	return &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), subject: subject, batchBytes: c.batchBytes()}, nil
+	opened := &cursor{owner: owner, batches: mongo.BatchCursorFromCursor(owner), subject: subject, batchBytes: c.batchBytes()}
+	opened.ask(firstBatchSize) // after an empty first batch, the server would send 16 MB
+	return opened, nil
 }
 
 func (c *Client) batchBytes() int {
@@ -73,15 +75,22 @@ func (c *cursor) next(ctx context.Context) ([]bson.Raw, error) {
 	for _, document := range raw.Fields(batch.List) {
 		documents = append(documents, document.Value)
 	}
-	c.expected = 1 + c.batchBytes*len(documents)/(len(batch.List)+32*len(documents))
-	c.batches.SetBatchSize(int32(c.expected))
+	c.ask(batchLength(c.batchBytes, len(batch.List)/len(documents)))
 	return documents, nil
 }
 
 // limit asks for no more than count documents in the next batch.
-func (c *cursor) limit(count int) {
-	c.expected = min(c.expected, count)
-	c.batches.SetBatchSize(int32(c.expected))
+func (c *cursor) limit(count int) { c.ask(min(c.expected, count)) }
+
+func (c *cursor) ask(count int) {
+	c.expected = count
+	c.batches.SetBatchSize(int32(count))
+}
+
+// batchLength returns how many documents fill a batch.
+func batchLength(batchBytes, documentBytes int) int {
+	const sliceBytes = 32
+	return 1 + batchBytes/(documentBytes+sliceBytes)
 }
 
 func (c *cursor) more() bool { return c.batches.ID() != 0 }
