@@ -43,11 +43,7 @@ type backlog struct {
 }
 
 func (b *backlog) read(ctx context.Context, each func(Changes) error) error {
-	defer func() {
-		for _, s := range b.ahead {
-			s.stop()
-		}
-	}()
+	defer b.stop()
 	size := 0
 	for b.cut(ctx); len(b.ahead) > 0; {
 		s := b.ahead[0]
@@ -63,12 +59,33 @@ func (b *backlog) read(ctx context.Context, each func(Changes) error) error {
 			b.cutter.learn(s.start, s.reader.until, size)
 			b.cut(ctx)
 			size, changes.Last = 0, len(b.ahead) == 0
+		} else if size > 2*b.cutter.sliceBytes && b.isBurst(s, changes.Events) {
+			b.stop()
+			b.ahead, b.from, b.allCut, b.watch.oversize, size = nil, changes.Reached, false, s.reader.watch.oversize, 0
+			b.cut(ctx)
 		}
 		if err := each(changes); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (b *backlog) stop() {
+	for _, s := range b.ahead {
+		s.stop()
+	}
+}
+
+// isBurst reports whether so much is left of a slice, at the pace of its latest
+// events, that the other cursors had better drop their slices and share it.
+func (b *backlog) isBurst(s *slice, latest []Event) bool {
+	if len(latest) == 0 {
+		return false
+	}
+	c := &b.cutter
+	c.learnFrom(latest)
+	return c.seconds(s.reader.until)-c.seconds(c.latest) > 2*float64(b.cursors)*c.stride
 }
 
 // cut gives each free cursor the next slice.

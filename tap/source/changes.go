@@ -60,14 +60,14 @@ func (c *Client) Changes(ctx context.Context, w *Watch, from LogPosition, until 
 		if err := each(changes); err != nil {
 			return err
 		}
-		if size += cutter.observe(changes.Events); !sliceable || changes.Last || size < longBacklog {
+		if size += cutter.observe(changes.Events); !sliceable || changes.Last || size < longBacklog || len(changes.Events) == 0 {
 			continue
 		}
 		if spare, release := c.logSlots.acquireSpare(c.sliceCursors() - 1); spare > 0 {
 			defer release()
 			head.stop()
 			cutter.sliceBytes = backlogBytes / (1 + spare)
-			cutter.learn(from.Time, changes.Reached.Time, size)
+			cutter.learnFrom(changes.Events)
 			rest := backlog{client: c, watch: w, from: changes.Reached, until: until, cutter: cutter, cursors: 1 + spare}
 			return rest.read(ctx, each)
 		}
