@@ -222,7 +222,7 @@ func (s *Scanner) readRange(ctx context.Context, reader Reader, ids raw.Range, p
 		return buffer.Flush(ctx, sums.Take(), advanced)
 	}
 
-	query := source.Query{IDs: ids, Search: s.Search, Only: s.Out.Bookmark().RescanFilter(), ByFilterIndex: s.fewMatches}
+	query := source.Query{IDs: ids, Search: s.Search, Only: s.Out.Bookmark().RescanFilter(), ByFilterIndex: s.fewMatches, DocumentBytes: s.documentBytes}
 	err = reader.Scan(ctx, query, func(documents []bson.Raw, more bool) error {
 		var row record.Row
 		for _, document := range documents {

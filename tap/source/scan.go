@@ -28,6 +28,8 @@ type Query struct {
 	Only bson.D
 	// ByFilterIndex lets the server choose the index for the reader's filter.
 	ByFilterIndex bool
+	// DocumentBytes, if known, is their mean size. It spares the first batch from being too short or too long.
+	DocumentBytes int
 }
 
 // Scan reads a range in _id order, under the collection's collation. It sees
@@ -35,12 +37,16 @@ type Query struct {
 // connection or primary reopens after the last _id.
 func (r Reader) Scan(ctx context.Context, query Query, each BatchFunc) error {
 	r.filter, r.search, r.byFilterIndex = raw.And(r.filter, query.Only), query.Search, query.ByFilterIndex
-	return r.scan(ctx, query.IDs, each)
+	firstBatch := firstBatchSize
+	if query.DocumentBytes > 0 {
+		firstBatch = batchLength(r.client.batchBytes(), query.DocumentBytes)
+	}
+	return r.scan(ctx, query.IDs, each, bson.E{Key: "batchSize", Value: firstBatch})
 }
 
 // ScanIDs is Scan for the _ids alone, which the index can answer.
 func (r Reader) ScanIDs(ctx context.Context, ids raw.Range, each BatchFunc) error {
-	return r.scan(ctx, ids, each, idOnly)
+	return r.scan(ctx, ids, each, idOnly, bson.E{Key: "batchSize", Value: listedIDs})
 }
 
 // scan retries only the fetching of a batch, and moves past a batch only once
@@ -51,7 +57,7 @@ func (r Reader) scan(ctx context.Context, ids raw.Range, each BatchFunc, options
 		return err
 	}
 	defer release()
-	s := &scanner{reader: r, left: ids, options: append(options, idAscending, bson.E{Key: "batchSize", Value: firstBatchSize})}
+	s := &scanner{reader: r, left: ids, options: append(options, idAscending)}
 	defer s.close()
 	for {
 		documents, err := s.next(ctx)
