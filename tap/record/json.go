@@ -71,18 +71,17 @@ func (w *jsonWriter) container(dst, data []byte, isArray bool) []byte {
 	start := len(dst)
 	for at, end := 4, raw.Length(data)-1; at < end; {
 		kind, name, field := bson.Type(data[at]), data[at+1:], len(dst)
-		var size int
-		dst, size = appendClean(append(dst, ',', '"'), name)
-		if name[size] != 0 {
+		size := 0
+		if isArray {
+			for dst = append(dst, ','); name[size] != 0; {
+				size++
+			}
+		} else if dst, size = appendClean(append(dst, ',', '"'), name); name[size] == 0 {
+			dst = append(dst, '"', ':')
+		} else {
 			size = bytes.IndexByte(name, 0)
 			dst = append(w.text(dst[:field+1], name[:size]), ':')
-		} else {
-			dst = append(dst, '"', ':')
 		}
-		if isArray {
-			dst = dst[:field+1]
-		}
-
 		at += size + 2
 		switch value := data[at:]; kind {
 		case bson.TypeString:
@@ -94,6 +93,15 @@ func (w *jsonWriter) container(dst, data []byte, isArray bool) []byte {
 			dst = append(dst, '"')
 		case bson.TypeEmbeddedDocument, bson.TypeArray:
 			size, dst = raw.Length(value), w.container(dst, value, kind == bson.TypeArray)
+		case bson.TypeDouble, bson.TypeDateTime, bson.TypeInt64, bson.TypeInt32:
+			if size = 8; kind == bson.TypeInt32 {
+				size = 4
+			}
+			if w.Mode == Plain {
+				dst = w.plain(dst, bson.RawValue{Type: kind, Value: value[:size]})
+			} else {
+				dst = w.extended(dst, bson.RawValue{Type: kind, Value: value[:size]})
+			}
 		default:
 			size = raw.Size(kind, value)
 			dst = w.value(dst, bson.RawValue{Type: kind, Value: value[:size]})
@@ -135,9 +143,9 @@ func (w *jsonWriter) plain(dst []byte, value bson.RawValue) []byte {
 	data := value.Value
 	switch value.Type {
 	case bson.TypeInt32:
-		return strconv.AppendInt(dst, int64(int32(binary.LittleEndian.Uint32(data))), 10)
+		return appendInt(dst, int64(int32(binary.LittleEndian.Uint32(data))))
 	case bson.TypeInt64:
-		return strconv.AppendInt(dst, int64(binary.LittleEndian.Uint64(data)), 10)
+		return appendInt(dst, int64(binary.LittleEndian.Uint64(data)))
 	case bson.TypeDouble:
 		number := math.Float64frombits(binary.LittleEndian.Uint64(data))
 		if isFinite(number) {

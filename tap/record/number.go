@@ -2,7 +2,9 @@ package record
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -12,6 +14,20 @@ import (
 )
 
 func isFinite(number float64) bool { return number-number == 0 }
+
+// appendInt works out the digits of a number below 100,000,000 side by side in one word.
+func appendInt(dst []byte, number int64) []byte {
+	if number < 0 || number >= 1e8 {
+		return strconv.AppendInt(dst, number, 10)
+	}
+	fours := uint64(number)/1e4 | uint64(number)%1e4<<32
+	hundreds := fours * 10486 >> 20 & 0x7f0000007f
+	twos := hundreds | (fours-100*hundreds)<<16
+	decades := twos * 103 >> 10 & 0x000f000f000f000f
+	digits := decades | (twos-10*decades)<<8
+	zeros := bits.TrailingZeros64(digits|1<<56) / 8
+	return binary.LittleEndian.AppendUint64(dst, (digits+'0'*ones)>>(8*zeros))[:len(dst)+8-zeros]
+}
 
 // appendDouble appends the shortest text that round-trips and still reads as a double.
 func appendDouble(dst []byte, number float64) []byte {
@@ -27,7 +43,7 @@ func appendDouble(dst []byte, number float64) []byte {
 	}
 	// Most stored doubles are amounts. Fifteen digits that round-trip are the shortest that do.
 	if cents := int64(number*100 + 0.5); number > 0 && number < 1e13 && float64(cents)/100 == number {
-		dst = append(strconv.AppendInt(dst, cents/100, 10), '.', tens(int(cents%100)))
+		dst = append(appendInt(dst, cents/100), '.', tens(int(cents%100)))
 		if cents%10 != 0 {
 			dst = append(dst, units(int(cents%100)))
 		}
