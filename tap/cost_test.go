@@ -2,6 +2,7 @@ package tap_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -230,4 +231,30 @@ func TestNoChangeHidesInTheBucketsThatAreSkipped(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSmallCollectionsShareAQuery(t *testing.T) {
+	p := setup(t, `{}`)
+	var names []string
+	for n := range 60 {
+		names = append(names, fmt.Sprint("c", n))
+		p.Command(fmt.Sprintf(`{"create": "c%d"}`, n))
+		if n%10 > 0 {
+			p.Fill(names[n], n, n, 0)
+		}
+	}
+	p.mirrors(names...)
+	queries := 0
+	for _, query := range p.profile() {
+		if name, _ := query.Command.Index(0).Value().StringValueOK(); slices.Contains(names, name) {
+			queries++
+		}
+	}
+	Equal(t, 2, queries)
+
+	p.Insert("c0", `{"_id": "text"}`)
+	p.Insert("c17", `{"_id": 1}`)
+	p.Fill("c58", 1000, 200, 0)
+	p.Insert("c59", `{"_id": 500}`)
+	p.mirrors(names...)
 }

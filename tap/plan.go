@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"tap-mongodb/singer"
 	"tap-mongodb/singer/logging"
 	"tap-mongodb/tap/config"
@@ -67,15 +65,10 @@ func (t *Tap) plan(ctx context.Context, catalog *singer.Catalog, saved *singer.S
 // resume returns the bookmark that each of the plan's streams starts from.
 func (t *Tap) resume(p *plan.Plan, saved *singer.State) ([]state.Bookmark, error) {
 	bookmarks, reasons, problems := make([]state.Bookmark, len(p.Streams)), make([]string, len(p.Streams)), make([]error, len(p.Streams))
-	var group errgroup.Group // checking thousands of bookmarks is a good part of an idle run
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, s := range p.Streams {
-		group.Go(func() error {
-			bookmarks[i], reasons[i], problems[i] = state.Resume(saved.Incoming()[s.ID], s, time.Now())
-			return nil
-		})
-	}
-	_ = group.Wait() // the first stream's problem is told, not the quickest's
+	// Checking thousands of bookmarks is a good part of an idle run.
+	eachAtOnce(runtime.GOMAXPROCS(0), p.Streams, func(i int, s *plan.Stream) {
+		bookmarks[i], reasons[i], problems[i] = state.Resume(saved.Incoming()[s.ID], s, time.Now())
+	})
 	for i, s := range p.Streams {
 		if problems[i] != nil {
 			return nil, config.InputError{Err: problems[i]}

@@ -5,9 +5,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"tap-mongodb/tap/config"
 	"tap-mongodb/tap/incremental"
@@ -27,26 +26,21 @@ func (r *run) untilProgress() (_ context.Context, progressed func()) {
 // scanSmall syncs the INCREMENTAL streams whose collections are small, and returns
 // the other streams. Their cost is in round trips, so many are read at once.
 func (r *run) scanSmall(streams []*output.Stream) []*output.Stream {
-	var group errgroup.Group
-	if group.SetLimit(r.settings.Parallelism); r.client.IsDistant() {
-		group.SetLimit(r.settings.DistantQueries)
+	lister := &incremental.Lister{Client: r.client, After: r.start.Cluster, Queries: r.settings.Parallelism}
+	if r.client.IsDistant() {
+		lister.Queries = r.settings.DistantQueries
 	}
-	for _, s := range inTurn(streams) {
-		if s.Plan.Method != config.Incremental {
-			continue
-		}
-		group.Go(func() error {
-			reader, err := incremental.IfSmall(r.limited, s, r.client.Reader(s.Plan.Collection, nil, r.start.Cluster))
-			if err == nil && reader != nil {
-				err = incremental.Sync(r.limited, s, reader, r.start.Wall, nil)
-			}
-			if err == nil && reader != nil { // any other takes the ordinary way, which also deals with errors
+	const heldListings = 1000
+	for some := range slices.Chunk(slices.DeleteFunc(inTurn(streams), func(s *output.Stream) bool { return !incremental.MayBeSmall(s) }), heldListings) {
+		lister.ListTogether(r.limited, some)
+		eachAtOnce(lister.Queries, some, func(_ int, s *output.Stream) {
+			reader, err := lister.IfSmall(r.limited, s)
+			// Any other takes the ordinary way, which also deals with errors.
+			if err == nil && reader != nil && incremental.Sync(r.limited, s, reader, r.start.Wall, nil) == nil {
 				s.Finish(r.limited, nil)
 			}
-			return nil
 		})
 	}
-	_ = group.Wait()
 	return slices.DeleteFunc(streams, func(s *output.Stream) bool {
 		done, _ := s.Outcome()
 		return done
@@ -61,23 +55,33 @@ func inTurn(streams []*output.Stream) []*output.Stream {
 // waited longest first. The ones that start at once are sure to make progress,
 // and so use up their turn. The others keep their place until they finish.
 func (r *run) scanInTurn(streams []*output.Stream, scan func(context.Context, *output.Stream, func()) error) {
-	var group errgroup.Group
-	group.SetLimit(r.settings.Parallelism)
-	for place, s := range inTurn(streams) {
-		group.Go(func() (err error) {
-			ctx, progressed := r.limited, func() {}
-			if place < r.settings.Parallelism {
-				ctx, progressed = r.untilProgress()
-				err = s.Commit(ctx, state.TurnTaken{At: time.Now()})
+	eachAtOnce(r.settings.Parallelism, inTurn(streams), func(place int, s *output.Stream) {
+		var err error
+		ctx, progressed := r.limited, func() {}
+		if place < r.settings.Parallelism {
+			ctx, progressed = r.untilProgress()
+			err = s.Commit(ctx, state.TurnTaken{At: time.Now()})
+		}
+		if err == nil {
+			err = scan(ctx, s, progressed)
+		}
+		s.Finish(ctx, err)
+	})
+}
+
+// eachAtOnce starts the items in order, so many at a time. Its goroutines last, since
+// growing a new stack is much of the work for an idle stream.
+func eachAtOnce[T any](workers int, items []T, work func(i int, item T)) {
+	var group sync.WaitGroup
+	var started atomic.Int64
+	for range min(workers, len(items)) {
+		group.Go(func() {
+			for i := int(started.Add(1)) - 1; i < len(items); i = int(started.Add(1)) - 1 {
+				work(i, items[i])
 			}
-			if err == nil {
-				err = scan(ctx, s, progressed)
-			}
-			s.Finish(ctx, err)
-			return nil
 		})
 	}
-	_ = group.Wait() // a stream keeps its own error
+	group.Wait()
 }
 
 // scan syncs one stream, and starts again if its snapshot is spoilt.

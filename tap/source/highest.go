@@ -56,23 +56,6 @@ func (r Reader) HighestIDs(ctx context.Context) ([]raw.Key, error) {
 	return highest, err
 }
 
-// ListIDs returns a collection's _ids in order, and whether there are no more than count.
-// If asked, it adds up the documents' bytes, and gives up where that is slow.
-func (r Reader) ListIDs(ctx context.Context, count int, withBytes bool) (documents []bson.Raw, bytes int64, isAll bool, err error) {
-	options := []bson.E{idAscending, {Key: "limit", Value: count + 1}, {Key: "batchSize", Value: count + 2}, idOnly}
-	if withBytes {
-		options = append(options[:3], bson.E{Key: "projection", Value: bson.M{"bytes": bson.M{"$bsonSize": "$$ROOT"}}}, bson.E{Key: "maxTimeMS", Value: 200})
-	}
-	if documents, err = r.findAll(ctx, nil, options...); isRefusal(err) {
-		return nil, 0, false, nil
-	}
-	for _, document := range documents {
-		size, _ := raw.Field(document, "bytes").AsInt64OK()
-		bytes += size
-	}
-	return documents, bytes, len(documents) <= count, err
-}
-
 // HighestByClass finds a field's highest value of each class in one pass, for
 // want of an index. It returns nil if it cannot, as where the field holds arrays.
 func (r Reader) HighestByClass(ctx context.Context, field string) map[raw.Class]raw.Key {

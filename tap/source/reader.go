@@ -95,10 +95,12 @@ func (r Reader) findAll(ctx context.Context, filter bson.D, options ...bson.E) (
 	return r.client.collect(ctx, func() (*cursor, error) { return r.open(ctx, r.query(filter, options...), access{}) })
 }
 
-func (r Reader) aggregation(stages ...any) bson.D {
+func (r Reader) aggregation(stages ...any) bson.D { return r.aggregationIn(firstBatchSize, stages) }
+
+func (r Reader) aggregationIn(firstBatch int, stages []any) bson.D {
 	return bson.D{
 		{Key: "aggregate", Value: r.collection.Name}, {Key: "pipeline", Value: stages},
-		{Key: "cursor", Value: bson.M{"batchSize": firstBatchSize}}, {Key: "allowDiskUse", Value: true},
+		{Key: "cursor", Value: bson.M{"batchSize": firstBatch}}, {Key: "allowDiskUse", Value: true},
 	}
 }
 
