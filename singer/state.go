@@ -20,7 +20,7 @@ type State struct {
 
 // NewState returns an empty state.
 func NewState() *State {
-	return &State{bookmarks: map[string]any{}, others: map[string]any{}}
+	return &State{incoming: map[string]json.RawMessage{}, bookmarks: map[string]any{}, others: map[string]any{}}
 }
 
 // ReadState reads a --state file.
@@ -63,14 +63,14 @@ func ParseState(text []byte) (*State, error) {
 
 	state := NewState()
 	if bookmarks, ok := fields["bookmarks"]; ok {
-		if err := DecodeJSON(bookmarks, &state.incoming); err != nil {
-			return nil, fmt.Errorf("bookmarks: %w", err)
+		if bookmarks[0] != '{' && string(bookmarks) != "null" {
+			return nil, errors.New("bookmarks: it must be a JSON object")
+		}
+		for _, bookmark := range Members(bookmarks) {
+			state.incoming[bookmark.Name], state.bookmarks[bookmark.Name] = bookmark.Value, bookmark.Value
 		}
 	} else if _, ok := fields["currently_syncing"]; len(fields) > 1 || (len(fields) == 1 && !ok) {
 		return nil, fmt.Errorf(`it has no "bookmarks", only %q`, slices.Sorted(maps.Keys(fields)))
-	}
-	for id, bookmark := range state.incoming {
-		state.bookmarks[id] = bookmark
 	}
 	for name, value := range fields {
 		state.others[name] = value
@@ -81,7 +81,7 @@ func ParseState(text []byte) (*State, error) {
 // Incoming returns the bookmarks as they were read, by stream id.
 func (s *State) Incoming() map[string]json.RawMessage { return s.incoming }
 
-// Track makes bookmark, a pointer, the stream's value in every later STATE.
+// Track makes bookmark the stream's value in every later STATE. A func() any is called for each.
 func (s *State) Track(streamID string, bookmark any) { s.bookmarks[streamID] = bookmark }
 
 // Swap is Track for a top-level key. It returns the value that was read, if any.
@@ -109,7 +109,12 @@ func (s *State) Clone() *State {
 func (s *State) MarshalJSON() ([]byte, error) { return json.Marshal(s.fields()) }
 
 func (s *State) fields() map[string]any {
-	fields := maps.Clone(s.others)
-	fields["bookmarks"] = s.bookmarks
+	fields, bookmarks := maps.Clone(s.others), maps.Clone(s.bookmarks)
+	for id, bookmark := range bookmarks {
+		if current, isLive := bookmark.(func() any); isLive {
+			bookmarks[id] = current()
+		}
+	}
+	fields["bookmarks"] = bookmarks
 	return fields
 }

@@ -141,8 +141,9 @@ func (r *run) prepare(ctx context.Context) (p *plan.Plan, err error) {
 		if s.Method == config.LogBased && bookmark.LogPosition().IsZero() && !r.client.Server.Standalone() {
 			bookmark = state.Apply(bookmark, state.LogReset{To: r.client.Present(r.start)})
 		}
-		r.streams = append(r.streams, r.target.NewStream(s, bookmark, r.log.With(logging.StreamKey, s.ID), r.Meter.Task(s.ID)))
-		r.State.Track(s.ID, r.streams[i])
+		out := r.target.NewStream(s, bookmark, r.log.With(logging.StreamKey, s.ID), r.Meter.Task(s.ID))
+		r.streams = append(r.streams, out)
+		r.State.Track(s.ID, func() any { return out.Bookmark() })
 	}
 	if r.settings.Follow && r.part == nil && !slices.ContainsFunc(r.streams, isLogBased) {
 		r.log.Warn("follow has no effect, since no stream is LOG_BASED")

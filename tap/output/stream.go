@@ -4,7 +4,6 @@ package output
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -89,9 +88,6 @@ func (s *Stream) Bookmark() state.Bookmark {
 	defer s.mutex.Unlock()
 	return s.bookmark
 }
-
-// MarshalJSON gives the bookmark to each STATE.
-func (s *Stream) MarshalJSON() ([]byte, error) { return json.Marshal(s.Bookmark()) }
 
 // HasEmitted reports whether this run has written any row.
 func (s *Stream) HasEmitted() bool {

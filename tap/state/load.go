@@ -33,19 +33,13 @@ var errUnknownKey = errors.New("its resume token is from meltanolabs-tap-mongodb
 // load reads a stream's bookmark, and converts one of the Python tap or of an
 // earlier format. It returns nil for one that holds no progress.
 func load(text []byte, stream *plan.Stream) (*Bookmark, error) {
-	var head struct {
-		Format *int   `json:"format"`
-		Value  string `json:"replication_key_value"`
-	}
-	switch err := singer.DecodeJSON(text, &head); {
+	switch written := gjson.GetBytes(text, "format"); {
 	case text == nil:
 		return nil, nil
-	case err != nil:
-		return nil, err
-	case head.Format == nil:
-		return fromPython(singer.Members(text), head.Value, stream)
-	case *head.Format > format:
-		return nil, fmt.Errorf("it has format %d, from a newer release of this tap; upgrade the tap", *head.Format)
+	case written.Type == gjson.Null:
+		return fromPython(text, stream)
+	case written.Type == gjson.Number && written.Int() > format:
+		return nil, fmt.Errorf("it has format %d, from a newer release of this tap; upgrade the tap", written.Int())
 	}
 	b, err := Parse(text)
 	if err == nil && b.InPart { // the state has lost the key that makes it a part
@@ -116,9 +110,16 @@ func (b *Bookmark) upgrade(stream *plan.Stream) {
 
 var pythonKeys = []string{"replication_key", "replication_key_value", "replication_key_signpost", "starting_replication_value", "progress_markers"}
 
-func fromPython(fields singer.Object, value string, stream *plan.Stream) (*Bookmark, error) {
+func fromPython(text []byte, stream *plan.Stream) (*Bookmark, error) {
+	var saved struct {
+		Value string `json:"replication_key_value"`
+	}
+	if err := singer.DecodeJSON(text, &saved); err != nil {
+		return nil, err
+	}
+	value := saved.Value
 	if value == "" {
-		for _, name := range fields.Names() {
+		for _, name := range singer.Members(text).Names() {
 			if !slices.Contains(pythonKeys, name) {
 				return nil, fmt.Errorf("it has %q but no replication_key_value, so it is neither this tap's nor meltanolabs-tap-mongodb's", name)
 			}
