@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,20 +13,32 @@ import (
 	"tap-mongodb/tap/table"
 )
 
-func (s *Stream) chooseFormat(entry *singer.Entry) error {
-	settings := s.Settings
+// declarations remembers the last schema of a catalog that was read, since most streams have the same.
+type declarations struct {
+	schema          singer.Schema
+	withEvents      bool
+	fields, columns singer.Object
+}
+
+// read returns a schema's fields, and those with the tap's own columns around them.
+func (d *declarations) read(settings *config.Settings, catalog singer.Schema, withEvents bool) (fields, columns singer.Object) {
+	if d.columns == nil || d.withEvents != withEvents || !bytes.Equal(d.schema, catalog) {
+		d.schema, d.withEvents = catalog, withEvents
+		d.fields, d.columns = readDeclared(settings, catalog, withEvents)
+	}
+	return slices.Clone(d.fields), slices.Clone(d.columns)
+}
+
+func readDeclared(settings *config.Settings, catalog singer.Schema, withEvents bool) (fields, columns singer.Object) {
 	var declared singer.Object
-	for _, property := range entry.Schema.Properties() {
+	for _, property := range catalog.Properties() {
 		declared.Set(property.Name, property.Value) // of two with one name, the last counts
 	}
-	fields := settings.Layout().Fields(declared)
-	if settings.Flat() && len(fields) == 0 && !settings.InferSchema {
-		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
-	}
+	fields = settings.Layout().Fields(declared)
 	for i := range fields {
 		fields[i].Value = table.FieldSchema(singer.Schema(fields[i].Value))
 	}
-	columns := settings.Layout().Columns(fields, s.Method == config.LogBased)
+	columns = settings.Layout().Columns(fields, withEvents)
 	for _, name := range []string{"document", "namespace", "cluster_time"} {
 		if declared.Get(name) == nil || columns.Get(name) == nil {
 			continue
@@ -37,6 +50,15 @@ func (s *Stream) chooseFormat(entry *singer.Entry) error {
 		if schema != nil {
 			columns.Set(name, schema)
 		}
+	}
+	return fields, columns
+}
+
+func (s *Stream) chooseFormat(entry *singer.Entry, known *declarations) error {
+	settings := s.Settings
+	fields, columns := known.read(settings, entry.Schema, s.Method == config.LogBased)
+	if settings.Flat() && len(fields) == 0 && !settings.InferSchema {
+		return errors.New("the flat layout needs fields: declare them in the stream's schema (Meltano's schema extra), or set infer_schema")
 	}
 	if err := s.chooseKeys(entry, columns); err != nil {
 		return err

@@ -78,6 +78,7 @@ func (v Inventory) Plan(catalog *singer.Catalog, server Source, log *slog.Logger
 	p := &Plan{Inventory: v, Listed: listed}
 	known := slices.AppendSeq(v.StreamIDs(v.Collections), maps.Keys(v.Histories))
 	hasFollowed := slices.ContainsFunc(slices.Collect(maps.Values(v.Histories)), func(h History) bool { return h.Method == config.LogBased })
+	var declared declarations
 	for i, entry := range catalog.Streams {
 		known = append(known, entry.ID)
 		if !entry.Selected() || (v.Skips != nil && v.Skips(entry.ID)) {
@@ -87,7 +88,7 @@ func (v Inventory) Plan(catalog *singer.Catalog, server Source, log *slog.Logger
 			log.Info(fmt.Sprintf("leaving out %s, which the settings exclude", listed[i]))
 			continue
 		}
-		s, err := newStream(v.Settings, entry, listed[i], v.Histories[entry.ID], log)
+		s, err := newStream(v.Settings, entry, listed[i], v.Histories[entry.ID], &declared, log)
 		if err != nil {
 			return nil, err
 		}

@@ -77,7 +77,7 @@ type Stream struct {
 	log   *slog.Logger
 }
 
-func newStream(settings *config.Settings, entry *singer.Entry, collection source.Collection, history History, log *slog.Logger) (*Stream, error) {
+func newStream(settings *config.Settings, entry *singer.Entry, collection source.Collection, history History, known *declarations, log *slog.Logger) (*Stream, error) {
 	s := &Stream{
 		Settings: settings, log: log.With(logging.StreamKey, entry.ID),
 		ID: entry.ID, Collection: collection, Rule: settings.RuleFor(collection),
@@ -86,7 +86,7 @@ func newStream(settings *config.Settings, entry *singer.Entry, collection source
 	s.Table = table.Memory{Inferred: history.Table.Inferred, JSONText: history.Table.JSONText, New: []table.Sighting{}}
 	err := s.chooseMethod(entry)
 	if err == nil {
-		err = errors.Join(s.applySelect(entry), s.chooseFormat(entry))
+		err = errors.Join(s.applySelect(entry), s.chooseFormat(entry, known))
 	}
 	if err != nil {
 		return nil, config.InputError{Err: fmt.Errorf("stream %s: %w", s.ID, err)}

@@ -61,7 +61,7 @@ func streamOf(settings *config.Settings, text []byte) (*Stream, error) {
 	if err != nil || len(catalog.Streams) == 0 {
 		return nil, fmt.Errorf("no stream: %w", err)
 	}
-	s, err := newStream(settings, catalog.Streams[0], source.Collection{Database: "db", Name: "c", Kind: "collection"}, History{}, slog.New(slog.DiscardHandler))
+	s, err := newStream(settings, catalog.Streams[0], source.Collection{Database: "db", Name: "c", Kind: "collection"}, History{}, &declarations{}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
