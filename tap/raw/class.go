@@ -52,17 +52,19 @@ var classOfType = [256]Class{
 func ClassOf(kind bson.Type) Class { return classOfType[kind] }
 
 // Floor returns the lowest value of the class, or no key for Other.
-func (c Class) Floor() Key {
-	if c == Other {
-		return Key{}
-	}
-	return KeyFor([]any{
+func (c Class) Floor() Key { return floors[c] }
+
+var floors = func() (keys [MaxKey + 1]Key) {
+	for class, value := range map[Class]any{
 		MinKey: bson.MinKey{}, Null: bson.Null{}, Number: math.NaN(), String: "", Object: bson.D{}, Array: bson.A{},
 		Binary: bson.Binary{Data: []byte{}}, ObjectID: bson.ObjectID{}, Bool: false, Date: bson.DateTime(math.MinInt64),
 		Timestamp: bson.Timestamp{}, Regex: bson.Regex{}, DBPointer: bson.DBPointer{}, Code: bson.JavaScript(""),
 		ScopedCode: bson.CodeWithScope{Scope: bson.D{}}, MaxKey: bson.MaxKey{},
-	}[c])
-}
+	} {
+		keys[class] = KeyFor(value)
+	}
+	return keys
+}()
 
 // String returns the name that MongoDB's $type uses.
 func (c Class) String() string { return classNames[c] }

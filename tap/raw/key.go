@@ -151,5 +151,5 @@ func Exact(number bson.RawValue) (exact *big.Rat, special float64) {
 func ObjectIDAt(seconds int64) Key {
 	var id bson.ObjectID
 	binary.BigEndian.PutUint32(id[:], uint32(min(max(seconds, 0), math.MaxUint32)))
-	return KeyFor(id)
+	return Key{bson.TypeObjectID, string(id[:])}
 }
