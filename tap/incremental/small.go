@@ -19,8 +19,8 @@ const (
 	// no leave to open a cursor, unless they have more bytes than this.
 	smallDocuments = 100
 	smallBytes     = 256 << 10
-	// listedTogether is how many collections share a query.
-	listedTogether = 50
+	// listedTogether is how many collections share a query. Atlas's free tier takes 50 stages.
+	listedTogether = 40
 )
 
 // small answers the planner's questions from a list of all a collection's _ids.

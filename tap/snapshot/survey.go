@@ -100,7 +100,9 @@ func (s Surveyor) readAll(ctx context.Context, reader Reader, all *table.Survey,
 	group, ctx := errgroup.WithContext(ctx)
 	for i, ids := range ranges {
 		parts[i] = all.Fork()
-		group.Go(func() error { return unlessCut(reader.Scan(ctx, source.Query{IDs: ids, DocumentBytes: documentBytes}, addTo(parts[i]))) })
+		group.Go(func() error {
+			return unlessCut(reader.Scan(ctx, source.Query{IDs: ids, DocumentBytes: documentBytes}, addTo(parts[i])))
+		})
 	}
 	err = errors.Join(unlessCut(err), group.Wait())
 	for _, part := range parts {

@@ -15,7 +15,7 @@ type cutter struct {
 	latest     bson.Timestamp
 	perSecond  float64
 	earlier    float64 // perSecond, before the latest second
-	eventBytes int // the mean, of late
+	eventBytes int     // the mean, of late
 }
 
 // observe notes the events' times, and returns their size.
