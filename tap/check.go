@@ -171,14 +171,15 @@ func (c *checker) checkReadable(ctx context.Context, s *plan.Stream) {
 		c.line(s.ID, fmt.Errorf("%s is missing, or the user may not see it; grant the read role, or deselect the stream", s.Collection), "")
 		return
 	}
-	err := c.client.Reader(s.Collection, s.Rule.Filter, bson.Timestamp{}).Probe(ctx)
+	reader := c.client.Reader(s.Collection, s.Rule.Filter, bson.Timestamp{})
+	err := reader.Probe(ctx)
 	size := "a " + s.Collection.Kind + ", not counted"
 	if err == nil && !s.Collection.Computed() {
 		var count int64
 		count, err = c.client.Count(ctx, s.Collection)
 		size = humanize.Comma(count) + " documents"
 		if count > 0 {
-			size += ", " + humanize.Bytes(uint64(c.client.Bytes(ctx, s.Collection)))
+			size += ", " + humanize.Bytes(uint64(reader.Bytes(ctx)))
 		}
 	}
 	c.line(s.ID, err, "readable by %s; %s", s.Method, strings.TrimSuffix(size, ", 0 B"))

@@ -140,9 +140,9 @@ func (c *Client) Count(ctx context.Context, collection Collection) (count int64,
 	return count, err
 }
 
-// Bytes returns the size of a collection's documents, or 0 if the server does not tell.
-func (c *Client) Bytes(ctx context.Context, collection Collection) int64 {
-	bytes, _ := c.stats(ctx, collection)
+// Bytes returns the size of the whole collection, or 0 if the server does not tell.
+func (r Reader) Bytes(ctx context.Context) int64 {
+	bytes, _ := r.client.stats(ctx, r.collection)
 	return bytes
 }
 

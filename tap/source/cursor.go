@@ -130,3 +130,18 @@ func (c *Client) collect(ctx context.Context, open func() (*cursor, error)) (all
 	})
 	return all, err
 }
+
+// firstBatch stands in for the option singleBatch, which a view does not take. It retries.
+func (c *Client) firstBatch(ctx context.Context, open func() (*cursor, error)) (documents []bson.Raw, more bool, err error) {
+	err = c.retry(ctx, func(func()) error {
+		opened, err := open()
+		if err != nil {
+			return err
+		}
+		defer opened.close()
+		documents, err = opened.next(ctx)
+		more = opened.more()
+		return err
+	})
+	return documents, more, err
+}

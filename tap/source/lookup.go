@@ -19,25 +19,16 @@ func (r Reader) Lookup(ctx context.Context, ids []bson.RawValue) (found []bson.R
 		ids = ids[:min(len(ids), maxUnions)]
 	}
 	var documents []bson.Raw
-	for overflows := true; overflows; {
-		err := r.client.retry(ctx, func(func()) error {
-			opened, err := r.openLookup(ctx, ids)
-			if err != nil {
-				return err
-			}
-			defer opened.close()
-			documents, err = opened.next(ctx)
-			overflows = opened.more() && len(ids) > 1
-			return err
-		})
-		if err != nil {
+	for {
+		var more bool
+		if documents, more, err = r.client.firstBatch(ctx, func() (*cursor, error) { return r.openLookup(ctx, ids) }); err != nil {
 			return nil, err
 		}
-		if overflows {
-			ids = ids[:max(1, min(len(ids), len(documents))/2)]
+		if !more || len(ids) <= 1 {
+			break
 		}
+		ids = ids[:max(1, min(len(ids), len(documents))/2)]
 	}
-
 	present := make(map[string]bson.Raw, len(documents))
 	var text []byte
 	for _, document := range documents {

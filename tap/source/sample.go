@@ -2,6 +2,8 @@ package source
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -46,26 +48,27 @@ func (r Reader) sample(ctx context.Context, count int, order string, newest bool
 	if !r.collection.Computed() {
 		options = append(options, bson.E{Key: "sort", Value: bson.M{order: map[bool]int{false: 1, true: -1}[newest]}})
 	}
-	documents, err := r.firstBatch(ctx, nil, options...)
+	documents, _, err := r.client.firstBatch(ctx, func() (*cursor, error) { return r.open(ctx, r.query(nil, options...), access{}) })
 	for _, document := range documents {
 		each(document)
 	}
 	return err
 }
 
-// firstBatch stands in for the option singleBatch, which a view does not take.
-func (r Reader) firstBatch(ctx context.Context, filter bson.D, options ...bson.E) (documents []bson.Raw, err error) {
-	err = r.client.retry(ctx, func(func()) error {
-		opened, err := r.open(ctx, r.query(filter, options...), access{})
-		if err != nil {
-			return err
-		}
-		defer opened.close()
-		documents, err = opened.next(ctx)
-		return err
-	})
+// Peek returns up to count matching documents, in one batch, from the low (1) or
+// high (-1) end of the _id order, or in any order (0). It returns none if the
+// server refuses the query or passes the time limit; a scan reports such a fault itself.
+func (c *Client) Peek(ctx context.Context, collection Collection, filter bson.D, end, count int, limit time.Duration) (documents []bson.Raw, err error) {
+	command := bson.D{
+		{Key: "find", Value: collection.Name}, {Key: "filter", Value: raw.And(filter)}, {Key: "limit", Value: count},
+		{Key: "batchSize", Value: count}, {Key: "maxTimeMS", Value: limit.Milliseconds()},
+	}
+	if end != 0 && !collection.Computed() {
+		command = append(command, bson.E{Key: "sort", Value: bson.M{"_id": end}})
+	}
+	documents, _, err = c.firstBatch(ctx, func() (*cursor, error) { return c.open(ctx, collection.Database, command) })
+	if code(err) != 0 || errors.Is(err, ErrUnauthorized) {
+		return nil, nil
+	}
 	return documents, err
 }
-
-// Bytes returns the size of the whole collection, or 0 if the server does not tell.
-func (r Reader) Bytes(ctx context.Context) int64 { return r.client.Bytes(ctx, r.collection) }
