@@ -98,7 +98,7 @@ func (w *comparisonWalker) add(path string, literal bson.RawValue, decisive bool
 }
 
 func (w *comparisonWalker) expression(value bson.RawValue, inBranch bool) {
-	if !nests(value) {
+	if !raw.Nests(value) {
 		return
 	}
 	for key, argument := range raw.Fields(value.Value) {
@@ -142,12 +142,8 @@ func constant(expression bson.RawValue) (bson.RawValue, bool) {
 	text, _ := expression.StringValueOK()
 	return expression, !strings.HasPrefix(text, "$") && !slices.ContainsFunc(elements(expression), func(item bson.RawValue) bool {
 		_, isConstant := constant(item)
-		return !isConstant || nests(item)
+		return !isConstant || raw.Nests(item)
 	})
-}
-
-func nests(value bson.RawValue) bool {
-	return value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray
 }
 
 func elements(value bson.RawValue) (items []bson.RawValue) {

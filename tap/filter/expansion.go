@@ -42,7 +42,7 @@ func eachExpr(query []byte, visit func(bson.RawValue) error) (err error) {
 	for name, value := range raw.Fields(query) {
 		if string(name) == "$expr" {
 			err = visit(value)
-		} else if nests(value) {
+		} else if raw.Nests(value) {
 			err = eachExpr(value.Value, visit)
 		}
 		if err != nil {
@@ -64,7 +64,7 @@ func checkExpression(expression bson.RawValue) error {
 	if typed, _ := expression.StringValueOK(); isRemnant(typed) {
 		return fmt.Errorf("%s is neither a field nor a variable", quote(typed))
 	}
-	if !nests(expression) {
+	if !raw.Nests(expression) {
 		return nil
 	}
 	for key, argument := range raw.Fields(expression.Value) {
@@ -106,7 +106,7 @@ func lostItsField(expression bson.RawValue) bool {
 
 // eachLeaf visits the scalars of an expression. It does not enter $literal or $getField.
 func eachLeaf(expression bson.RawValue, visit func(name string, leaf bson.RawValue)) {
-	if !nests(expression) {
+	if !raw.Nests(expression) {
 		visit("", expression)
 		return
 	}

@@ -20,7 +20,7 @@ func volatileIn(container []byte, inExpression bool) (found string) {
 		case inExpression && string(name) == "$literal":
 		case inExpression && (text == "$$NOW" || strings.HasPrefix(text, "$$CLUSTER_TIME")):
 			found = text
-		case nests(value):
+		case raw.Nests(value):
 			found = volatileIn(value.Value, inExpression || string(name) == "$expr")
 		}
 		if found != "" {

@@ -26,7 +26,7 @@ func (f fieldPaths) add(prefix string, container []byte, isArray bool) {
 				path += part + "."
 			}
 		}
-		if value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray {
+		if raw.Nests(value) {
 			f.add(path, value.Value, value.Type == bson.TypeArray)
 		}
 	}

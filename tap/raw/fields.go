@@ -57,6 +57,11 @@ func Size(kind bson.Type, data []byte) int {
 	}
 }
 
+// Nests reports whether a value is a document or an array.
+func Nests(value bson.RawValue) bool {
+	return value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray
+}
+
 // Length reads the length with which strings, binaries and documents begin.
 func Length(data []byte) int { return int(binary.LittleEndian.Uint32(data)) }
 

@@ -240,8 +240,7 @@ func (e *Encoder) HoldsDecimal(text string) bool { return holdsDecimal(e.documen
 
 func holdsDecimal(container bson.Raw, text string) bool {
 	for _, value := range raw.Fields(container) {
-		nests := value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray
-		if (nests && holdsDecimal(value.Value, text)) || (value.Type == bson.TypeDecimal128 && string(appendDecimal(nil, value)) == text) {
+		if (raw.Nests(value) && holdsDecimal(value.Value, text)) || (value.Type == bson.TypeDecimal128 && string(appendDecimal(nil, value)) == text) {
 			return true
 		}
 	}

@@ -161,7 +161,7 @@ func (w *masker) container(dst, document []byte, parent place, isArray bool) []b
 	dst = append(dst, 0, 0, 0, 0)
 	for name, value := range raw.Fields(document) {
 		w.nodes = w.nodes[:stacked]
-		switch at, nests := w.step(parent, name, isArray), value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray; {
+		switch at, nests := w.step(parent, name, isArray), raw.Nests(value); {
 		case at.dropped() || (!at.included && !nests):
 		case at.hashed && value.Type != bson.TypeArray && value.Type != bson.TypeNull:
 			dst = w.appendHash(raw.AppendName(dst, bson.TypeString, name), value)

@@ -83,7 +83,7 @@ func (e *Encoder) locate(document []byte, kind replacement) []string {
 	for name, value := range raw.Fields(document) {
 		w := jsonWriter{Values: e.plain.Values}
 		w.text(nil, name)
-		if value.Type != bson.TypeEmbeddedDocument && value.Type != bson.TypeArray {
+		if !raw.Nests(value) {
 			w.value(nil, value)
 		} else if inner := e.locate(value.Value, kind); inner != nil {
 			return append([]string{string(name)}, inner...)

@@ -54,7 +54,7 @@ func (v *ViewDefinition) read(value bson.RawValue) {
 		field, _, _ := strings.Cut(text[1:], ".")
 		v.Copied, v.CopiesAll = append(v.Copied, field), v.CopiesAll || field == "$ROOT" || field == "$CURRENT"
 	}
-	if value.Type != bson.TypeEmbeddedDocument && value.Type != bson.TypeArray {
+	if !raw.Nests(value) {
 		return
 	}
 	for name, argument := range raw.Fields(value.Value) {
