@@ -88,7 +88,7 @@ func (in inference) naming() table.Naming {
 	}
 	remembered := in.history.Table.Tables[in.history.Name]
 	for name := range remembered {
-		n.Others[name] = remembered.Type(name).Kinds &^ table.Null
+		n.Others[name] = remembered.Type(name).NonNull()
 	}
 	for _, c := range in.history.Table.Inferred {
 		delete(n.Others, c.Name)

@@ -23,8 +23,8 @@ type Backfill struct {
 
 // computedName keeps a map from changing the type of a column, which targets cannot do.
 func (s *Stream) computedName(output, column string, schema singer.Schema) string {
-	old, kind := s.inference.history.Table.Tables[output].Type(column), table.Parse(schema).Kinds&^table.Null
-	if old == nil || old.Kinds&^table.Null == kind || kind.Name() == "" {
+	old, kind := s.inference.history.Table.Tables[output].Type(column), table.Parse(schema).NonNull()
+	if old == nil || old.NonNull() == kind || kind.Name() == "" {
 		return column
 	}
 	return table.SiblingName(column, kind)

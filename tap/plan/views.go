@@ -27,7 +27,7 @@ func (s *Stream) JSONColumns(output *streammap.Output) (columns []table.JSONColu
 			continue
 		}
 		// Flattening makes text of JSON, and of any other value that such a column takes.
-		kinds, stored := table.Parse(singer.Schema(source)).Kinds&^table.Null, table.Parse(singer.Schema(column.Value))
+		kinds, stored := table.Parse(singer.Schema(source)).NonNull(), table.Parse(singer.Schema(column.Value))
 		if isText := !stored.Takes(table.Object | table.Array); kinds&(table.Object|table.Array) != 0 && (kinds&^(table.Object|table.Array) == 0 || (!isText && stored.Kinds != table.Any)) {
 			columns = append(columns, table.JSONColumn{Name: column.Name, Path: path, IsText: isText})
 		}

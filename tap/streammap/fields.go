@@ -88,7 +88,7 @@ func (o *Output) copySiblings(name string, copied *program, source singer.Object
 	}
 	copied.copiesStored = true
 	for _, slot := range o.fields[at].siblings {
-		kind := table.Parse(singer.Schema(source[slot].Value)).Kinds &^ table.Null
+		kind := table.Parse(singer.Schema(source[slot].Value)).NonNull()
 		siblings = append(siblings, singer.Member{Name: table.SiblingName(name, kind), Value: source[slot].Value})
 		programs = append(programs, &program{slots: []int{slot}, isCopy: true, copiesStored: true})
 	}

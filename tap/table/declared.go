@@ -180,7 +180,7 @@ func (cs Columns) Offer() singer.Object {
 
 // Offered returns the inferred column that a catalog's property stands for, or false if it is declared.
 func Offered(property singer.Member) (Column, bool) {
-	c := Column{Name: property.Name, Kind: Parse(singer.Schema(property.Value)).Kinds &^ Null}
+	c := Column{Name: property.Name, Kind: Parse(singer.Schema(property.Value)).NonNull()}
 	for _, part := range singer.Schema(property.Value).Keyword(offerKeyword).Array() {
 		c.Path = append(c.Path, part.Str)
 	}

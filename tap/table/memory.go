@@ -82,7 +82,7 @@ func (r Remembered) schema(name string) json.RawMessage {
 }
 
 func describe(schema json.RawMessage) string {
-	if kind := Parse(singer.Schema(schema)).Kinds &^ Null; string(kind.Schema()) == string(schema) {
+	if kind := Parse(singer.Schema(schema)).NonNull(); string(kind.Schema()) == string(schema) {
 		return kind.Name()
 	}
 	return string(schema)

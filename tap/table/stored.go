@@ -91,7 +91,7 @@ func (o *Observed) Stored(declared *Type) Kind {
 		if declared == nil {
 			return o.Kinds != 0 && o.Kinds&^held == 0
 		}
-		return declared.Choices == nil && declared.Kinds&^Null == kind && o.Kinds&^held == 0
+		return declared.Choices == nil && declared.NonNull() == kind && o.Kinds&^held == 0
 	}
 	switch {
 	case fits(Boolean, Boolean):

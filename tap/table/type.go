@@ -110,6 +110,9 @@ func Parse(schema singer.Schema) *Type {
 // Takes reports whether the type has any of these kinds.
 func (t *Type) Takes(kinds Kind) bool { return t.Kinds&kinds != 0 }
 
+// NonNull returns the kinds of its values other than null.
+func (t *Type) NonNull() Kind { return t.Kinds &^ Null }
+
 // TakesAnyText reports whether every value can be written in the column, as text.
 func (t *Type) TakesAnyText() bool { return t.Choices == nil && t.Takes(String) && t.fitsFormat("") }
 
