@@ -105,11 +105,7 @@ func ParseCatalog(text []byte) (*Catalog, error) {
 }
 
 // Write prints the catalog indented, because Meltano fails on a discovery line over 64 KiB.
-func (c *Catalog) Write(out io.Writer) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(c)
-}
+func (c *Catalog) Write(out io.Writer) error { return WriteIndented(out, c) }
 
 // Root returns the choices for the stream as a whole.
 func (e *Entry) Root() Choices {

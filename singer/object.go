@@ -3,6 +3,7 @@ package singer
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -90,6 +91,13 @@ func (o *Object) UnmarshalJSON(text []byte) error {
 
 // Quote returns text as a JSON string.
 func Quote(text string) json.RawMessage { return mustMarshal(text) }
+
+// WriteIndented writes JSON for people to read.
+func WriteIndented(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
 
 // mustMarshal is for this package's own values, which always marshal.
 func mustMarshal(value any) []byte {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -87,9 +86,7 @@ func (f *flags) print(report interface{ WriteText(io.Writer) error }) error {
 	if f.Format != "json" {
 		return report.WriteText(os.Stdout)
 	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	return singer.WriteIndented(os.Stdout, report)
 }
 
 // testMode is a flag whose value may be left out.

@@ -1,7 +1,6 @@
 package configure
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -49,9 +48,7 @@ func (a About) Write(out io.Writer, format string) error {
 	capabilities := strings.Join(a.Capabilities, ", ")
 	switch format {
 	case "json":
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(a)
+		return singer.WriteIndented(out, a)
 	case "markdown":
 		fmt.Fprintf(&text, "# %s %s\n\n%s\n\nCapabilities: %s\n\n%s", a.Name, a.Version, a.Description, capabilities, a.SettingsTable())
 	default:
