@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"tap-mongodb/singer"
@@ -71,9 +70,7 @@ func (r *run) repair(ctx context.Context, p *plan.Plan) error {
 		return err
 	}
 	defer warehouse.Close()
-	quiet := progress.New(slog.New(slog.DiscardHandler), nil, time.Hour)
-	defer quiet.Close()
-	verifier := &verify.Verifier{Client: r.client, Warehouse: warehouse, Meter: quiet}
+	verifier := &verify.Verifier{Client: r.client, Warehouse: warehouse}
 	var first error
 	for _, out := range r.streams {
 		stream, err := toVerify(p, out.Plan, r.State)

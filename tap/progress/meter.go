@@ -45,6 +45,9 @@ func New(log *slog.Logger, terminal io.Writer, interval time.Duration) *Meter {
 	return m
 }
 
+// SilentTask returns one that reports to nobody.
+func SilentTask() *Task { return &Task{meter: &Meter{}, log: slog.New(slog.DiscardHandler)} }
+
 // Terminal returns a writer whose lines appear above the bars.
 func (m *Meter) Terminal() io.Writer { return m.bars }
 

@@ -66,8 +66,7 @@ func (v *Verifier) scan(ctx context.Context, s Stream, task *progress.Task, dive
 // onTheirWay gives the rows that the next run would write. For a stream with no
 // such run to go by, it gives those that have changed since a place in the log.
 func (v *Verifier) onTheirWay(ctx context.Context, s Stream, since source.LogPosition, divert output.Divert) error {
-	from, quiet := s.Bookmark, progress.New(slog.New(slog.DiscardHandler), nil, time.Hour)
-	defer quiet.Close()
+	from := s.Bookmark
 	isIncrement := s.Loaded && s.Plan.Method == config.Incremental
 	if from.Snapshot != state.Complete {
 		// FULL_TABLE's next snapshot is always due, and stands in for any backfill.
@@ -77,7 +76,7 @@ func (v *Verifier) onTheirWay(ctx context.Context, s Stream, since source.LogPos
 	if !since.IsZero() {
 		from = state.Apply(from, state.LogReset{To: since})
 	}
-	return v.withDryRun(ctx, s, from, quiet.Task(""), divert, func(r dryRun) error {
+	return v.withDryRun(ctx, s, from, progress.SilentTask(), divert, func(r dryRun) error {
 		err := snapshot.Rescan(ctx, r.Stream, r.reader(), nil)
 		if err == nil && isIncrement {
 			// A rescan may have had to wait for an increment.

@@ -32,7 +32,8 @@ const RecheckPause = 5 * time.Second
 type Verifier struct {
 	Client    *source.Client
 	Warehouse *Warehouse
-	Meter     *progress.Meter
+	// Meter may be nil.
+	Meter *progress.Meter
 }
 
 // Stream is a planned stream, with the bookmark that a run would start from.
@@ -108,7 +109,10 @@ func (c *comparison) run(ctx context.Context, t *Table, leftOut func(string) boo
 	if err != nil {
 		return err
 	}
-	task, lastLook := v.Meter.Task(t.Name), byte(firstLook)
+	task, lastLook := progress.SilentTask(), byte(firstLook)
+	if v.Meter != nil {
+		task = v.Meter.Task(t.Name)
+	}
 	suspects, err := c.look(ctx, task, firstLook)
 	if err == nil && suspects > 0 && !isExact {
 		select {
