@@ -55,8 +55,11 @@ func main() {
 	skip := flag.String("skip", "^$", "leave out the contenders that match this regular expression")
 	scale := flag.Float64("scale", 1, "multiply the number of documents")
 	server := flag.String("server", "", "host:port of a throwaway one-node replica set that keeps the data between runs")
-	record := flag.Bool("record", false, "write each table and chart that is made into the manual")
+	record := flag.Bool("record", false, "write each table and chart that is made into the manual; -only then picks whole tables")
 	flag.Parse()
+	if *record && (*scale != 1 || *skip != "^$") {
+		log.Fatal("-record takes neither -scale nor -skip, since the manual's tables name their sizes and contenders")
+	}
 
 	b := &bench{
 		server: *server, only: regexp.MustCompile(*only), skip: regexp.MustCompile(*skip), scale: *scale, records: *record,

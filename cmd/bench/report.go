@@ -23,7 +23,13 @@ func (b *bench) table(section string, columns ...string) *table {
 	return &table{bench: b, section: section, page: "docs/performance.md", text: heading}
 }
 
-func (t *table) wants(name string) bool { return t.only.MatchString(t.section + "/" + name) }
+// wants takes a table whole or not at all if it is to be recorded.
+func (t *table) wants(name string) bool {
+	if t.records {
+		name = ""
+	}
+	return t.only.MatchString(t.section + "/" + name)
+}
 
 func (t *table) row(cells ...any) {
 	for _, cell := range cells {
