@@ -28,28 +28,34 @@ func (b *bench) changes() {
 	backlog := b.load(data)
 	token, state := b.tokenState(data.database)
 	backlog.method, backlog.state, backlog.lines = "LOG_BASED", state, b.scaled(150_000)
-	b.writeChanges(data, nil, backlog.lines)
+	overwritten := b.writeChanges(data, nil, backlog.lines)
 	for _, link := range []testserver.Link{near, distant} {
 		j, closeLink := b.over(link, backlog)
-		ours, theirs := b.time(b.oursOnBacklog(j)), b.time(b.python(j))
+		ours, theirs := b.time(b.oursOnBacklog(j, overwritten)), b.time(b.python(j))
 		t.row(describe(link), ours, theirs, b.time(b.drain(j, token, fmt.Sprint(j.lines))), ratio(theirs, ours))
 		closeLink()
 	}
 }
 
-// oursOnBacklog allows for the updates that a mirror leaves out, since a later event overwrites them.
-func (b *bench) oursOnBacklog(j job) contender {
-	j.lines = j.lines * 9 / 10
+// oursOnBacklog allows for the edits that a mirror may leave out, since a later event overwrites them.
+func (b *bench) oursOnBacklog(j job, overwritten int) contender {
+	j.lines -= overwritten
 	return b.ours(j)
 }
 
 // writeChanges makes 60% inserts, 25% updates, 5% replaces and 10% deletes. The
-// last three fall on the given ids and on the inserted ones.
-func (b *bench) writeChanges(data dataset, live []any, count int) {
-	r := rand.New(rand.NewPCG(3, 4))
+// last three fall on the given ids and on the inserted ones. It counts the edits that another write follows.
+func (b *bench) writeChanges(data dataset, live []any, count int) (overwritten int) {
+	r, edited := rand.New(rand.NewPCG(3, 4)), map[any]bool{}
 	var writes []mongo.WriteModel
 	for n := 1; n <= count; n++ {
 		kind, at := r.IntN(100), r.IntN(len(live)+1)-1
+		if kind >= 60 && at >= 0 {
+			if edited[live[at]] {
+				overwritten++
+			}
+			edited[live[at]] = true
+		}
 		switch {
 		case kind < 60 || at < 0:
 			document := data.document(r, data.documents+n)
@@ -68,6 +74,7 @@ func (b *bench) writeChanges(data dataset, live []any, count int) {
 		}
 	}
 	b.settle()
+	return overwritten
 }
 
 // follow times from just before each write is sent until its record is read from

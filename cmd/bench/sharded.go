@@ -24,8 +24,8 @@ func (b *bench) sharded() {
 
 	token, state := routed.tokenState(data.database)
 	j.method, j.state, j.lines = "LOG_BASED", state, b.scaled(30_000)
-	routed.writeChanges(data, nil, j.lines)
+	overwritten := routed.writeChanges(data, nil, j.lines)
 	drained = b.time(b.drain(j, token, fmt.Sprint(j.lines)))
-	ours = b.time(b.oursOnBacklog(j))
+	ours = b.time(b.oursOnBacklog(j, overwritten))
 	t.row("A backlog of 30,000 mixed events", ours, drained, ratio(ours, drained))
 }
