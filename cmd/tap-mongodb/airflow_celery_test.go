@@ -25,6 +25,8 @@ import (
 	"tap-mongodb/tap/testserver"
 )
 
+const dagStateID = "dev:tap-mongodb-to-" + fast
+
 // daemon is a program that runs until it is killed, with all its children.
 type daemon struct {
 	t    *testing.T

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -14,7 +15,7 @@ import (
 	"tap-mongodb/tap/testserver"
 )
 
-const dagID, dagStateID = "tap_mongodb_load", "dev:tap-mongodb-to-" + fast
+const dagID = "tap_mongodb_load"
 
 // airflow is an Airflow home with the example DAG, and the state backend that its workers share.
 type airflow struct {
@@ -78,8 +79,17 @@ func TestTheExampleDAGLoadsInParts(t *testing.T) {
 	a.split(1)
 	a.table.Exec("drop table c, small")
 	a.source.Command(`{"drop": "missing"}`)
+	// Its user has a tap that inherits and would follow for ever, and a suffix to the state id.
+	const pipeline = "dev:tap-mongodb-cdc-to-" + fast
+	const stateID = pipeline + ":eu"
 	project := a.project()
-	a.meltano(project, "state", "set", "--force", dagStateID, `{"singer_state": `+a.state+`}`)
+	project.Configure("tap-mongodb-cdc", Object{"follow": true})
+	project.Plugin("tap-mongodb-cdc")["load_schema"] = a.table.Schema
+	example, err := os.ReadFile(filepath.Join(testserver.Root(), "examples", "airflow_dag.py"))
+	Check(t, err)
+	edited := strings.NewReplacer(`TAP = "tap-mongodb"`, `TAP = "tap-mongodb-cdc"`, `SUFFIX = ""`, `SUFFIX = "eu"`).Replace(string(example))
+	a.env = append(a.env, "AIRFLOW__CORE__DAGS_FOLDER="+filepath.Dir(TempFile(t, "dag.py", edited)))
+	a.meltano(project, "state", "set", "--force", stateID, `{"singer_state": `+a.state+`}`)
 	a.env = append(a.env, "MELTANO_PROJECT_ROOT="+project.Folder)
 
 	execute(t, a.cli("db", "migrate")).ok()
@@ -88,9 +98,9 @@ func TestTheExampleDAGLoadsInParts(t *testing.T) {
 	a.table.Mirrors(a.source, "c")
 	a.table.Mirrors(a.source, "small")
 	for part := 1; part <= 2; part++ {
-		bookmark := a.saved(fmt.Sprint(dagStateID, ":part-", part)).Get("bookmarks.c")
+		bookmark := a.saved(fmt.Sprint(pipeline, ":part-", part)).Get("bookmarks.c")
 		Equal(t, "[]", bookmark.Get("ranges").Raw)
 		Equal(t, true, bookmark.Get("elsewhere.0.ranges.0").Exists()) // the other part had a share
 	}
-	Equal(t, "complete", a.saved(dagStateID).Get("bookmarks.c.snapshot").String())
+	Equal(t, "complete", a.saved(stateID).Get("bookmarks.c.snapshot").String())
 }
