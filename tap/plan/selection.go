@@ -16,7 +16,11 @@ import (
 // applySelect honours the parts of Meltano's select that reach inside a
 // document, where the catalog declares nothing for Meltano to switch off.
 func (s *Stream) applySelect(entry *singer.Entry) error {
-	selection, columns := config.MeltanoSelection(entry.ID), entry.Schema.Properties()
+	selection := config.MeltanoSelection(entry.ID)
+	if selection.Included == nil && selection.Excluded == nil {
+		return nil
+	}
+	columns := entry.Schema.Properties()
 	pending := slices.DeleteFunc(selection.Excluded, func(pattern string) bool {
 		top, _, nested := strings.Cut(pattern, ".")
 		isColumn := slices.ContainsFunc(columns.Names(), func(name string) bool { return spelling.Glob(top, name) })
