@@ -11,7 +11,7 @@ import (
 
 const (
 	// A file is in memory until its end. maxCells bounds one of sparse rows, whose nulls take room too.
-	maxColumnarBytes = 8 << 20
+	maxColumnarBytes = 6 << 20
 	maxCells         = 1 << 20
 	// A file that has passed smallBytes gets all its room at once.
 	smallBytes = 256 << 10
