@@ -36,7 +36,7 @@ func load(text []byte, stream *plan.Stream) (*Bookmark, error) {
 	switch written := gjson.GetBytes(text, "format"); {
 	case text == nil:
 		return nil, nil
-	case written.Type == gjson.Null:
+	case written.Type == gjson.Null && !gjson.GetBytes(text, "snapshot").Exists():
 		return fromPython(text, stream)
 	case written.Type == gjson.Number && written.Int() > format:
 		return nil, fmt.Errorf("it has format %d, from a newer release of this tap; upgrade the tap", written.Int())

@@ -68,3 +68,12 @@ func FuzzBookmark(f *testing.F) {
 		Check(t, err)
 	})
 }
+
+func TestABookmarkThatHasLostItsFormatIsNotTakenForThePythonTaps(t *testing.T) {
+	stream := plantest.Stream(t, `{"log_based_key": "object_id"}`)
+	for _, text := range releasedBookmarks(t) {
+		if _, err := load(singer.Members(text).Without("format").JSON(), stream); err == nil {
+			t.Errorf("this was taken with no format: %s", text)
+		}
+	}
+}
