@@ -149,8 +149,8 @@ func (s *slice) eventsLeft() int {
 	if done := seconds(at) - seconds(s.start); s.events > 0 && done > 0 {
 		left = min(left, float64(s.events)*max(0, seconds(s.reader.until)-seconds(at))/done)
 	}
-	// The margin doubles with each guess that fell short.
-	return 1 + int(left+math.Ldexp(usual/64, min(s.replies, 6)))
+	// The margin doubles with each guess that fell short, also if the events before the slice were far larger than its own.
+	return int(left + max(1+math.Ldexp(usual/64, min(s.replies, 6)), math.Ldexp(1, min(s.replies, 10))))
 }
 
 // trim drops what lies after end, which the next slice reads.

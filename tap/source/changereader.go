@@ -82,7 +82,7 @@ func (r *changeReader) readCursor(ctx context.Context, progressed func(), each f
 			return err
 		}
 
-		if !first {
+		if idle || (!first && len(events) > 0) { // skipping what was read before is no progress
 			progressed()
 		}
 		switch {

@@ -24,10 +24,20 @@ func TestEverySliceMovesOnAndAsksForEvents(t *testing.T) {
 			}
 			s := slice{reader: changeReader{client: &Client{}, at: event.Position, until: end}, start: from, cutter: c, replies: spread(1e4) - 1, events: spread(1e6) - 1}
 			s.reader.client.near.Store(spread(4) < 2)
-			if count := s.eventsLeft(); count < 1 || count > 1+c.sliceBytes/c.eventBytes*21/10 {
+			if count := s.eventsLeft(); count < 1 || count > 1024+c.sliceBytes/c.eventBytes*21/10 {
 				t.Fatalf("it asks for %d events: %+v", count, s)
 			}
 			from, event.Position.Time = end, end
 		}
+	}
+}
+
+func TestASliceThatWasCutForLargeEventsSoonAsksForManySmallOnes(t *testing.T) {
+	s := slice{reader: changeReader{client: &Client{}}, cutter: cutter{sliceBytes: backlogBytes / 4, eventBytes: 4 << 20}}
+	for ; s.events < 10_000; s.replies++ {
+		s.events += s.eventsLeft()
+	}
+	if s.replies > 30 {
+		t.Errorf("10,000 events took %d replies", s.replies)
 	}
 }
