@@ -35,9 +35,14 @@ func (r *run) scanSmall(streams []*output.Stream) []*output.Stream {
 		lister.ListTogether(r.limited, some)
 		eachAtOnce(lister.Queries, some, func(_ int, s *output.Stream) {
 			reader, err := lister.IfSmall(r.limited, s)
-			// Any other takes the ordinary way, which also deals with errors.
-			if err == nil && reader != nil && incremental.Sync(r.limited, s, reader, r.start.Wall, nil) == nil {
+			if err != nil || reader == nil {
+				return // it takes the ordinary way, which also deals with errors
+			}
+			switch err = incremental.Sync(r.limited, s, reader, r.start.Wall, nil); {
+			case err == nil:
 				s.Finish(r.limited, nil)
+			case snapshot.Spoils(err):
+				_ = s.Restart(r.limited, false, err) // the ordinary way meets any error again
 			}
 		})
 	}

@@ -3,6 +3,7 @@ package tap_test
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
 	. "tap-mongodb/singer/singertest"
@@ -119,6 +120,28 @@ func TestAMaskedCollectionThatNoRunHasSeenIsKnownByItsRenames(t *testing.T) {
 			for range 2 {
 				Lacks(t, p.fails("staged_1", "entry of its own").Stdout, "MARK")
 			}
+		})
+	}
+}
+
+func TestAnIncrementFromAnotherCollectionOfTheNameIsSwept(t *testing.T) {
+	t.Parallel()
+	for _, count := range []int{3, 300} {
+		t.Run(fmt.Sprint(count), func(t *testing.T) {
+			p := setup(t, `{"emit_activate_version_messages": true, "filter_collections": "c"}`)
+			p.Fill("c", 0, count, 0)
+			p.Fill("stand_in", 1000, 2, 0)
+			p.run()
+			swap := func() {
+				p.Rename("c", "away")
+				p.Rename("stand_in", "c")
+				p.Rename("away", "stand_in")
+			}
+			once := sync.OnceFunc(swap)
+			p.onWrite = func([]byte) { once() }
+			p.run()
+			swap()
+			p.mirrors("c")
 		})
 	}
 }

@@ -32,7 +32,9 @@ type Reader interface {
 // Sync finishes an interrupted scan, and then reads what is new. now is the
 // server's time, and checkpointed is as in a snapshot.Scanner.
 func Sync(ctx context.Context, out *output.Stream, reader Reader, now time.Time, checkpointed func()) error {
+	scanned := false
 	scan := func() error {
+		scanned = scanned || len(out.Bookmark().Ranges) > 0
 		return NewScanner(out, reader.Collection(), checkpointed).Scan(ctx, reader, snapshot.Never)
 	}
 	err := scan()
@@ -44,10 +46,14 @@ func Sync(ctx context.Context, out *output.Stream, reader Reader, now time.Time,
 	}
 	if err == nil && out.Bookmark().Snapshot.IsRunning() {
 		return snapshot.Complete(ctx, out, reader)
-	} else if err == nil {
-		return out.Commit(ctx, state.TurnTaken{At: time.Now()})
 	}
-	return err
+	if err == nil && scanned {
+		err = reader.Verify(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Commit(ctx, state.TurnTaken{At: time.Now()})
 }
 
 // NewScanner returns the one for the ranges that the bookmark has now.
