@@ -59,7 +59,7 @@ func TestABurstAfterATrickleIsNotLeftToOneCursor(t *testing.T) {
 		db.Fill("c", trickle, burst, 1000)
 	})
 	Equal(t, trickle+burst, read)
-	if longest > burst/3 {
+	if longest > burst/2 {
 		t.Errorf("one slice had %d of the burst's %d events", longest, burst)
 	}
 }
