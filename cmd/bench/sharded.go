@@ -25,7 +25,8 @@ func (b *bench) sharded() {
 	token, state := routed.tokenState(data.database)
 	j.method, j.state, j.lines = "LOG_BASED", state, b.scaled(30_000)
 	overwritten := routed.writeChanges(data, nil, j.lines)
-	drained = b.time(b.drain(j, token, fmt.Sprint(j.lines)))
+	// The tap goes first. It has idle shards write the no-op that the drain would wait ten seconds for.
 	ours = b.time(b.oursOnBacklog(j, overwritten))
+	drained = b.time(b.drain(j, token, fmt.Sprint(j.lines)))
 	t.row("A backlog of 30,000 mixed events", ours, drained, ratio(ours, drained))
 }
